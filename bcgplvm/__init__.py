@@ -1,0 +1,32 @@
+__version__ = "0.1.0"
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from bcgplvm.estimators import BCGPLVM, GPLVM, load
+    from bcgplvm.kernels import Kernel
+    from bcgplvm.mappings import Mapping
+    from bcgplvm.optimisers import Optimiser
+
+__all__ = ["BCGPLVM", "GPLVM", "Kernel", "Mapping", "Optimiser", "load"]
+
+_MODULES = {
+    "BCGPLVM": "estimators",
+    "GPLVM": "estimators",
+    "load": "estimators",
+    "Kernel": "kernels",
+    "Mapping": "mappings",
+    "Optimiser": "optimisers",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that `bcgplvm --help` does not wait for scikit-learn.
+    if name not in _MODULES:
+        raise AttributeError(f"module 'bcgplvm' has no attribute {name!r}")
+    return getattr(import_module(f"bcgplvm.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
