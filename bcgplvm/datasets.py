@@ -13,7 +13,7 @@ import pandas as pd
 from scipy.io import loadmat
 from sklearn.utils import Bunch
 
-from .downloads import SOURCES, DataUnavailableError, fetch  # noqa: F401
+from .downloads import SOURCES, DataUnavailableError, fetch
 
 # %% ../nbs/41_datasets.ipynb #256e9dc7
 _all_ = ["DataUnavailableError"]
