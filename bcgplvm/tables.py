@@ -198,7 +198,7 @@ def _read_rows(path: Path, form: Format, names: list[str], features: list[str]) 
                 dtype=dict.fromkeys([*text, spare], object) | dict.fromkeys(numeric, float),
                 keep_default_na=False,
                 na_values=dict.fromkeys(numeric, form.missing),
-                chunksize=max(2**20 // len(names), 100),
+                chunksize=max(2**20 // len(names), 500),
             ):
                 values, words = block[numeric].to_numpy(), block[text]
                 if np.isinf(values).any() or not isinstance(block.index, pd.RangeIndex):

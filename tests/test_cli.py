@@ -1,0 +1,303 @@
+"""The commands, as a user types them, against the Python interface."""
+
+import contextlib
+import errno
+import io
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import datasets, manifold
+
+from bcgplvm import BCGPLVM, GPLVM, fit_commands, load, metrics, outputs
+from bcgplvm.cli import main
+from bcgplvm.optimisers import LBFGS
+
+FEATURES, LATENT = list("abcd"), ["latent_1", "latent_2"]
+RESULTS = ["embedding.csv", "embedding.png", "model.npz"]
+QUICK = "--max-iter 5"
+
+
+def curve():
+    t = np.linspace(0, 5, 40)
+    Y = np.c_[np.cos(t), np.sin(t), np.cos(2 * t), t / 3]
+    Y += np.random.default_rng(0).normal(scale=0.03, size=Y.shape)
+    frame = pd.DataFrame(Y.round(4), columns=FEATURES)
+    return frame.assign(code=[f"{i:03}" for i in range(40)], kind=np.where(t < 2, "=early", "late"))
+
+
+def bcgplvm(line):
+    """The status, output and error lines of a command."""
+    out, err = io.StringIO(), io.StringIO()
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        try:
+            status = main(shlex.split(line))
+        except SystemExit as stop:
+            status = stop.code
+    return status, out.getvalue(), err.getvalue().splitlines()
+
+
+def succeeds(line):
+    status, out, err = bcgplvm(line)
+    assert status == 0, err
+    return out
+
+
+def rows(line):
+    return pd.read_csv(io.StringIO(succeeds(line)), dtype={"code": str})
+
+
+def fails(line):
+    status, _, err = bcgplvm(line)
+    assert status in (1, 2)
+    [message] = [line for line in err if not line.startswith("warning: ")]
+    assert message.startswith("error: ")
+    return message
+
+
+@pytest.fixture(scope="module")
+def fitted(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cli")
+    with contextlib.chdir(folder):
+        curve().to_csv("curve.csv", index=False)
+        return folder, succeeds("fit curve.csv --out map --label kind --id code --max-iter 30")
+
+
+@pytest.fixture(autouse=True)
+def workplace(fitted, tmp_path, monkeypatch):
+    """A folder that holds curve.csv and its fit, in map/."""
+    shutil.copytree(fitted[0], tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def model(workplace):
+    return load("map/model.npz")
+
+
+@pytest.fixture
+def no_picture(monkeypatch):
+    """Drawing takes longer than these fits do."""
+    monkeypatch.setattr(fit_commands, "save_picture", lambda *args: None)
+
+
+@pytest.fixture
+def no_fit(monkeypatch):
+    monkeypatch.setattr(BCGPLVM, "fit", lambda *args, **kwargs: pytest.fail("the fit began"))
+
+
+@pytest.mark.filterwarnings("ignore:Stopped at max_iter")
+def test_fit_writes_what_python_gives(fitted, model):
+    assert sorted(os.listdir("map")) == RESULTS
+    assert Path("map/embedding.png").read_bytes().startswith(b"\x89PNG")
+    embedding = pd.read_csv("map/embedding.csv", dtype={"code": str})
+    assert list(embedding) == ["code", "kind", *LATENT]
+    assert embedding.code.tolist() == curve().code.tolist()
+    assert set(embedding.kind) == {"'=early", "late"}
+    Y = curve()[FEATURES]
+    np.testing.assert_allclose(embedding[LATENT], BCGPLVM(max_iter=30).fit(Y).embedding_, atol=1e-6)
+    assert list(model.feature_names_in_) == FEATURES
+    assert "early" not in repr(model.metadata_)
+
+    report = " ".join(fitted[1].split())
+    trust = manifold.trustworthiness(Y, model.embedding_, n_neighbors=12)
+    errors = metrics.nearest_neighbour_errors(model.embedding_, curve().kind)
+    assert f"errors {errors} of 40 trustworthiness {trust:.3f}" in report
+
+
+def test_options_reach_the_model(no_picture):
+    succeeds(
+        f"fit curve.csv -o new {QUICK} --set mapping__n_hidden=7 --mapping mlp --kernel rbf+linear "
+        "--optimiser scg --approximation fitc --n-inducing 8 --prior none --init random --seed 3 "
+        "--n-components 3 --standardise"
+    )
+    model = load("new/model.npz")
+    expected = {"optimiser": "scg", "approximation": "fitc", "n_inducing": 8, "prior": None}
+    expected |= {"init": "random", "random_state": 3, "mapping__n_hidden": 7}
+    assert expected.items() <= model.get_params().items()
+    assert model.embedding_.shape == (40, 3)
+    np.testing.assert_allclose(model.scale_, curve()[FEATURES].std(ddof=0))
+
+
+def test_mapping_none_is_the_free_model_and_can_be_resumed(no_picture):
+    succeeds(f"fit curve.csv -o new {QUICK} --mapping none")
+    succeeds(f"fit curve.csv -o new {QUICK} --mapping none --resume new")
+    assert type(load("new/model.npz")) is GPLVM
+
+
+def test_demo_runs_twice_with_no_destination(monkeypatch, no_picture):
+    digits = datasets.load_digits()
+    digits.data, digits.target = digits.data[:60], digits.target[:60]
+    monkeypatch.setattr(datasets, "load_digits", lambda: digits)
+    assert "nearest-neighbour errors" in succeeds(f"demo {QUICK}")
+    assert succeeds(f"demo {QUICK} --quiet") == ""
+    first, second = (
+        pd.read_csv(f"{name}/embedding.csv") for name in ("digits-map", "digits-map-2")
+    )
+    pd.testing.assert_frame_equal(first, second)
+    assert first.label.tolist() == digits.target.tolist()
+    succeeds("plot digits-map --html page.html")
+    assert "Generated image" in Path("page.html").read_text(encoding="utf-8")
+
+
+def test_transform_matches_columns_by_name(model):
+    curve()[::-1].assign(extra=1.5).sort_index(axis=1, ascending=False).to_csv("new.csv", sep=";")
+    result = rows("transform map new.csv")
+    assert list(result) == ["Unnamed: 0", "kind", "extra", "code", *LATENT]
+    np.testing.assert_allclose(result[LATENT], model.embedding_[::-1], atol=1e-8)
+    curve().drop(columns="b").to_csv("new.csv")
+    assert "needs 'b'" in fails("transform map new.csv")
+
+
+def test_arrays_go_in_and_out(no_picture, model):
+    np.save("curve.npy", curve()[FEATURES].to_numpy())
+    status, _, err = bcgplvm("transform map/model.npz curve.npy -o deep/X.npy")
+    assert (status, len(err)) == (0, 1)
+    assert err[0].startswith("warning: curve.npy has no header")
+    np.testing.assert_allclose(np.load("deep/X.npy"), model.embedding_, atol=1e-8)
+    expected = model.inverse_transform(model.embedding_)
+    np.testing.assert_allclose(rows("reconstruct map deep/X.npy"), expected, atol=1e-6)
+
+    succeeds(f"fit curve.npy {QUICK}")
+    result = rows("transform curve-map curve.csv")
+    np.testing.assert_allclose(result[LATENT], load("curve-map/model.npz").embedding_, atol=1e-8)
+    assert "takes 4 columns, but there are 2" in fails("transform curve-map deep/X.npy")
+
+
+@pytest.mark.parametrize("table", ["curve.csv", "map/embedding.csv"])
+def test_reconstruct_takes_data_or_latent_points(model, table):
+    result = rows(f"reconstruct map {table} --std")
+    assert list(result) == ["code", "kind", *FEATURES, *(f"{name}_std" for name in FEATURES)]
+    expected = np.hstack(model.inverse_transform(model.embedding_, return_std=True))
+    np.testing.assert_allclose(result.iloc[:, 2:], expected, atol=1e-6)
+
+
+def test_reconstruct_asks_about_a_table_that_holds_both():
+    curve().assign(latent_1=0.5, latent_2=0.5).to_csv("both.csv", index=False)
+    assert "--from" in fails("reconstruct map both.csv")
+    assert rows("reconstruct map both.csv --from data").a.nunique() == 40
+    assert "has 'a', 'b', 'c', 'd' already" in fails("reconstruct map both.csv --from latent")
+
+
+def test_impute_score_and_sample(model):
+    gappy = curve()
+    gappy.loc[::3, "b"] = np.nan
+    gappy.to_csv("gappy.csv", index=False, na_rep="NA")
+    np.testing.assert_allclose(
+        rows("impute map gappy.csv")[FEATURES], model.impute(gappy[FEATURES])
+    )
+    scores = model.score_samples(gappy[FEATURES])
+    np.testing.assert_allclose(rows("score map gappy.csv").log_density, scores)
+    succeeds("sample map -n 3 --seed 4 -o drawn.tsv")
+    np.testing.assert_allclose(pd.read_table("drawn.tsv"), model.sample(3, random_state=4))
+
+
+def test_sequences_and_forecast():
+    succeeds(f"fit curve.csv -o new {QUICK} --sequence kind")
+    model = load("new/model.npz")
+    assert (model.prior, list(model.lengths_)) == ("dynamics", [16, 24])
+    np.testing.assert_allclose(rows("forecast new -n 4"), model.forecast(4))
+    np.testing.assert_allclose(rows("forecast new -n 4 --sequence 1"), model.forecast(4, 0))
+    assert "no sequence 3" in fails("forecast new --sequence 3")
+    assert "dynamics" in fails("forecast map")
+    curve().sort_values("a").to_csv("mixed.csv", index=False)
+    assert "not together" in fails("fit mixed.csv --sequence kind")
+
+
+def test_plot_finds_the_labels():
+    succeeds("plot map/model.npz")
+    assert Path("map.png").read_bytes() == Path("map/embedding.png").read_bytes()
+    pd.read_csv("map/embedding.csv")[::-1].to_csv("map/embedding.csv", index=False)
+    assert "Give --table" in fails("plot map -o other.png --label kind")
+    succeeds("plot map --table curve.csv --html page.html")
+    assert '"=early"' in Path("page.html").read_text(encoding="utf-8")
+
+
+def test_earlier_results_are_replaced_only_when_asked(no_picture):
+    before = Path("map/model.npz").read_bytes()
+    for line in ("fit curve.csv -o map", "demo -o map", "transform map curve.csv -o curve.csv"):
+        assert "--overwrite" in fails(line)
+    assert Path("map/model.npz").read_bytes() == before
+    succeeds(f"fit curve.csv -o map {QUICK} --overwrite")
+    assert Path("map/model.npz").read_bytes() != before
+
+
+def test_an_unwritable_folder_is_found_before_the_fit(no_fit, monkeypatch):
+    assert "Cannot write" in fails("fit curve.csv -o curve.csv/map")
+
+    def denied(dir):
+        raise PermissionError(errno.EACCES, "Permission denied")
+
+    # Permission bits would not stop the superuser, who runs the tests in many containers.
+    monkeypatch.setattr(outputs, "TemporaryFile", denied)
+    assert "Permission denied" in fails("fit curve.csv -o new")
+
+
+def test_ctrl_c_saves_a_model_that_can_be_resumed(monkeypatch):
+    minimise = LBFGS.minimise
+
+    def interrupted(self, fun, *args, **kwargs):
+        calls = iter(range(6))
+
+        def impatient(x):
+            if next(calls, None) is None:
+                raise KeyboardInterrupt
+            return fun(x)
+
+        return minimise(self, impatient, *args, **kwargs)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(LBFGS, "minimise", interrupted)
+        status, _, err = bcgplvm("fit curve.csv -o new --label kind --id code --init pca")
+    assert status == 130
+    assert f"--resume {Path('new/model.npz')}" in err[-1]
+    assert sorted(os.listdir("new")) == RESULTS
+    stopped = load("new/model.npz")
+
+    succeeds("fit curve.csv -o new --resume new/model.npz --max-iter 40")
+    resumed = load("new/model.npz")
+    assert resumed.log_likelihood_ > stopped.log_likelihood_
+    assert (resumed.init, resumed.metadata_["label"]) == ("pca", "kind")
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("fit absent.csv", "absent.csv: No such file"),
+        ("fit map", "folder"),
+        ("fit curve.xlsx", "Save the table as CSV"),
+        ("fit curve.csv --label colour", "no column 'colour'"),
+        ("fit curve.csv --mapping mpl", "mlp"),
+        ("fit curve.csv --mapping mlp --set mapping__hidden=5", "n_hidden"),
+        ("fit curve.csv --set n_hidden", "NAME=VALUE"),
+        ("fit curve.csv --max-iter many", "max_iter"),
+        ("fit curve.csv --encoding klingon", "klingon"),
+        ("fit map/embedding.csv --id latent_1", "'latent_1' already"),
+        ("transform curve.csv curve.csv", "curve.csv"),
+        ("plot map --dimensions 1 3", "from 1 to 2"),
+        ("sample map -n 0", "whole number"),
+        ("demo iris", "vowels"),
+    ],
+)
+def test_an_error_is_one_line_and_leaves_nothing(line, cause):
+    assert cause in fails(line)
+    assert sorted(os.listdir()) == ["curve.csv", "map"]
+
+
+def test_plugins():
+    listing = " ".join(succeeds("plugins").split())
+    assert "mappings" in listing
+    assert "mlp bcgplvm " in listing
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys; from bcgplvm.cli import main; main([]); print('numpy' in sys.modules)"
+    out = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert "reconstruct" in out.stdout
+    assert out.stdout.split()[-1] == "False"
