@@ -196,9 +196,19 @@ def plugins(args: argparse.Namespace) -> None:
         print(f"  {plugin.name:<{name_width}}  {source:<{source_width}}  {summary}")
 
 
+# The estimator's advice, as it would be typed here.
+_ADVICE = {
+    "warm_start=True": "--resume",
+    "Set warm_start=False": "Leave out --resume",
+    "standardise=True": "--standardise",
+}
+
+
 def _say(kind: str, message: object) -> None:
     line = " ".join(map(str.strip, str(message).splitlines()))
-    print(f"{kind}:", line.replace("warm_start=True", "--resume"), file=sys.stderr)
+    for python, option in _ADVICE.items():
+        line = line.replace(python, option)
+    print(f"{kind}:", line, file=sys.stderr)
 
 
 def _explain(error: Exception) -> str:

@@ -6,6 +6,7 @@
 __all__ = ['fit', 'demo']
 
 # %% ../nbs/49_fit_commands.ipynb #d9989ec0
+import warnings
 from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
@@ -27,7 +28,7 @@ from bcgplvm.outputs import (
     save_picture,
     save_rows,
 )
-from .tables import Table
+from .tables import Table, listed
 
 # %% ../nbs/49_fit_commands.ipynb #370f819a
 def _model(args: Namespace) -> GPLVM:
@@ -61,6 +62,21 @@ def _lengths(names: pd.Series) -> list[int]:
         )
     return [int(length) for length in np.diff([*starts.index, len(names)])]
 
+# %% ../nbs/49_fit_commands.ipynb #4ff01c01
+def _check_columns(table: Table, standardise: bool) -> None:
+    empty = np.isnan(np.fmax.reduce(table.values, initial=np.nan, dtype=float))
+    if empty.any():
+        names = [table.names[j] for j in np.flatnonzero(empty)]
+        raise ValueError(f"There are no values in {listed(names)}. Set them aside with --id.")
+    step = max(1, table.values.size // 10**6)
+    variance = pd.DataFrame(table.values[::step], columns=table.names, dtype=float).var()
+    if not standardise and len(variance) > 2 and variance.max() > 0.95 * variance.sum():
+        warnings.warn(
+            f"Column {variance.idxmax()!r} has nearly all the variance and will decide the map. "
+            "Give --standardise, or --id if it is not a measurement.",
+            stacklevel=2,
+        )
+
 # %% ../nbs/49_fit_commands.ipynb #28836eac
 _MAX_CELLS_COMPARED = 10**7
 _NEIGHBOURS = 12
@@ -93,6 +109,7 @@ def _fit(
     paths = [folder / name for name in ("model.npz", "embedding.csv", "embedding.png")]
     model_path, embedding_path, picture_path = paths
     check_writable(paths, args.overwrite)
+    _check_columns(table, model.standardise)
     if isinstance(model.n_components, int):  # if not, `fit` will say so
         check_names(table.carried, latent_names(model.n_components))
     if not args.quiet:

@@ -120,7 +120,8 @@ def _header(rows: dict[int, list[str]], width: int, missing: set[str]) -> int | 
             break
         words[number] = leans.count(-1)
     if named := [number for number, count in words.items() if count > len(numeric) / 2]:
-        return max(named, key=lambda n: (len(rows[n]) <= width, words[n]))
+        # The first of the fullest, counting the empty name of a saved index. Units may follow it.
+        return max(named, key=lambda n: (len(rows[n]) <= width, words[n] + (not rows[n][0])))
 
     (number, first), *below = islice(rows.items(), 20)
     if not below or number not in full:

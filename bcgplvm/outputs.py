@@ -71,7 +71,8 @@ def save_rows(table: Table, path: Path | None) -> None:
 # %% ../nbs/47_outputs.ipynb #38f8e6b6
 def as_labels(cells: pd.Series) -> pd.Series:
     """A carried column as labels: missing where empty or `NA`, and numbers if nothing is lost."""
-    labels = cells.where(~cells.isin(["", "NA", "NaN", "nan"]))
+    labels = cells.str.strip()
+    labels = labels.where(~labels.isin(["", "NA", "NaN", "nan"]))
     distinct = pd.Series(labels.dropna().unique(), dtype=object)
     numbers = pd.to_numeric(distinct, errors="coerce")
     lossless = numbers.notna().all() and numbers.is_unique and not distinct.str.match(r"0\d").any()

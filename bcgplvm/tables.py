@@ -173,7 +173,7 @@ def _check_rows(
 def _remedy(cell: str, name: str) -> str:
     if re.fullmatch(r"[-+]?[\d.,'\s]*\d", cell):
         return "Give --decimal or --thousands"
-    if re.search(r"\d", cell):
+    if re.search(r"\d", cell) and not cell.startswith("#"):  # Excel's #DIV/0!
         return f"Write it plainly, or give --id {name!r} not to fit the column"
     return f"Give --na={cell[:40]!r} if it means missing, or --id {name!r} not to fit the column"
 
@@ -262,7 +262,7 @@ def _read_array(path: Path, roles: Roles) -> Table:
         values: NDArray[Any] = np.lib.format.open_memmap(path, mode="r")
     except ValueError as error:
         raise ValueError(f"this is not a whole .npy file of numbers ({error}).") from error
-    if values.ndim != 2 or values.dtype.kind not in "biuf":
+    if values.ndim != 2 or not values.size or values.dtype.kind not in "biuf":
         raise ValueError(f"expected rows × columns of numbers, not {values.dtype} {values.shape}.")
     names = [f"column_{j + 1}" for j in range(values.shape[1])]
     carry = {_find(column, names) for column in roles.carry}

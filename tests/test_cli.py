@@ -219,6 +219,14 @@ def test_plot_finds_the_labels():
     assert '"=early"' in Path("page.html").read_text(encoding="utf-8")
 
 
+def test_columns_that_would_spoil_the_fit_are_named(no_picture):
+    curve().assign(serial=np.arange(40) ** 2).to_csv("new.csv")
+    assert "'serial' has nearly all the variance" in str(bcgplvm(f"fit new.csv {QUICK}"))
+    assert "variance and" not in str(bcgplvm(f"fit new.csv {QUICK} --standardise"))
+    curve().assign(notes="").to_csv("new.csv")
+    assert "no values in 'notes'" in fails("fit new.csv")
+
+
 def test_earlier_results_are_replaced_only_when_asked(no_picture):
     before = Path("map/model.npz").read_bytes()
     for line in ("fit curve.csv -o map", "demo -o map", "transform map curve.csv -o curve.csv"):

@@ -175,6 +175,7 @@ def test_missing_cells(read, word):
         ("a;b\n1.500;2,0\n3;4\n", "line 2, column 'a'.*--thousands", {"thousands": "."}),
         ('a,b\n"1,500.0",2\n3,4\n', "'1,500.0'.*--thousands", {"thousands": ","}),
         ("a,b\nkg,m\n1500,2\n3,4\n", "'kg'.*--drop-lines 2", {"drop_lines": frozenset([2])}),
+        (",a,b\n-,kg,m\n1,1500,2\n2,3,4\n", "line 2.*'kg'", {"drop_lines": frozenset([2])}),
         ("a,b\n1500,2\n3,4\nThe end\n", "line 4 has 1 .*not 2", {"drop_lines": frozenset([4])}),
         ("a,b\n1500,2\n1,2,3\n3,4\n", "line 3 has 3 .*not 2", {"drop_lines": frozenset([3])}),
         ("a,b\n1,2,3,4\n1500,2\n3,4\n", "line 2 has 4 .*not 2", {"drop_lines": frozenset([2])}),
@@ -275,7 +276,10 @@ def test_formulas_are_written_as_text():
 @settings(max_examples=60, derandomize=True, deadline=None)
 @given(
     st.lists(
-        st.tuples(st.text('aé0=-+",;\t\n', max_size=6), *[st.floats(-1e30, 1e30, allow_subnormal=False)] * 2),
+        st.tuples(
+            st.text('aé0=-+",;\t\n', max_size=6),
+            *[st.floats(-1e30, 1e30, allow_subnormal=False)] * 2,
+        ),
         min_size=1,
         max_size=3,
     ),
