@@ -25,6 +25,7 @@ class Dynamics:
     """A Gaussian process on the steps within consecutive sequences of the given `lengths`."""
 
     lengths: Array
+    weight: float = 1.0
 
     def init(self) -> Arrays:
         """The starting parameters."""
@@ -44,8 +45,8 @@ class Dynamics:
             dU[hand] += d["X"] - d["Y"]
             dU[hand + 1] += d["Y"]
             terms.append({"value": value, "noise": d["noise"], **d["kernel"]})
-        dparams = total(terms)
-        return dparams.pop("value"), dparams, (dU - U * np.mean(dU * U)) / scale
+        dparams = {name: self.weight * term for name, term in total(terms).items()}
+        return dparams.pop("value"), dparams, self.weight * (dU - U * np.mean(dU * U)) / scale
 
     def continued(self, params: Arrays, X: Array, sequence: int, shocks: Array) -> Array:
         """Paths that go on from the end of a sequence, as steps × paths × dimensions.

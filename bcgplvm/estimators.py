@@ -55,7 +55,7 @@ class GPLVM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     init : {"auto", "neighbours", "pca", "random"} or array
         Where the latent points start.
     smoothness : float
-        The strength of the "neighbours" prior. Less gives a higher likelihood and more tears.
+        How short the "neighbours" tether is. Less gives a higher likelihood and more tears.
     standardise : bool
         Whether to scale each column to unit variance, for columns in different units.
     n_init : int
@@ -103,7 +103,7 @@ class GPLVM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         standardise: bool = False,
         n_init: int = 1,
         max_iter: int = 1000,
-        tol: float = 1e-5,
+        tol: float = 1e-4,
         warm_start: bool = False,
         random_state: int | np.random.Generator | None = 0,
         verbose: bool | str = "auto",
@@ -150,7 +150,10 @@ class GPLVM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return self
 
     def _fit(self, data: Any, lengths: ArrayLike | None, previous: Model | None) -> None:
-        plan = Plan.of(self.get_params(deep=False), data.shape, lengths)
+        settings = self.get_params(deep=False)
+        if previous and self.approximation == "auto":
+            settings["approximation"] = "vfe" if "inducing" in previous.params else "exact"
+        plan = Plan.of(settings, data.shape, lengths)
         fitter = Fitter(plan, as_rows(data), previous)
         self.model_, run = fitter.fit()
         objective, params = run.loss.objective, self.model_.params
@@ -357,7 +360,7 @@ class BCGPLVM(GPLVM):
         standardise: bool = False,
         n_init: int = 1,
         max_iter: int = 1000,
-        tol: float = 1e-5,
+        tol: float = 1e-4,
         warm_start: bool = False,
         random_state: int | np.random.Generator | None = 0,
         verbose: bool | str = "auto",

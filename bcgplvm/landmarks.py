@@ -23,7 +23,6 @@ class LandmarkMapping(Mapping):
     n_neighbours: int = 10
     fits_start: ClassVar[bool] = True
     denoising: ClassVar[float] = 0.5
-    powers: ClassVar[tuple[int, int]] = 20, 3
 
     def init(self, Y: Array, X0: Array, rng: np.random.Generator) -> tuple[Arrays, Arrays]:
         require_count("n_landmarks", self.n_landmarks, least=2)
@@ -45,18 +44,38 @@ class LandmarkMapping(Mapping):
         }
         return {"positions": start.copy()}, fixed
 
-    def prepare(self, fixed: Arrays, Y: Array) -> tuple[Array, Array]:
-        k = min(self.n_neighbours + 1, len(fixed["landmarks"]))
-        found, distances = nearest(Y @ fixed["axes"], fixed["landmarks"], k, fixed["handicap"])
+    def prepare(self, fixed: Arrays, Y: Array, as_unseen: bool = False) -> tuple[Array, Array]:
+        """Each row's landmarks and their shares. `as_unseen` hides the nearest, its own."""
+        Y, landmarks = Y @ fixed["axes"], fixed["landmarks"]
+        k = min(self.n_neighbours + 1 + as_unseen, len(landmarks))
+        found, distances = nearest(Y, landmarks, k, fixed["handicap"])
+        if as_unseen:
+            others = distances.argsort()[:, 1:]
+            found, distances = (np.take_along_axis(a, others, 1) for a in (found, distances))
         closeness = distances.max(1, keepdims=True) - distances + 1e-12
         closeness /= closeness.max(1, keepdims=True)
-        sharp, start = _shares(closeness ** self.powers[0]), fixed["start"][found]
+        shares = self._agreeing(closeness, fixed["start"][found], fixed["spacing"][found])
+        shares = self._interpolating(shares, landmarks[found], Y, distances.min(1))
+        return found.astype(np.int32), shares
+
+    def _agreeing(self, closeness: Array, start: Array, spacing: Array) -> Array:
+        sharp = _shares(closeness**20)
         offsets = start - sharp[:, None] @ start
-        reach = row_dots(sharp, fixed["spacing"][found])[:, None]
-        disagreement = np.einsum("nkq,nkq->nk", offsets, offsets) / reach
-        return found.astype(np.int32), _shares(
-            closeness ** self.powers[1] / (1 + disagreement) ** 2
+        disagreement = (
+            np.einsum("nkq,nkq->nk", offsets, offsets) / row_dots(sharp, spacing)[:, None]
         )
+        return _shares(closeness / (1 + disagreement) ** 2)
+
+    def _interpolating(self, shares: Array, landmarks: Array, Y: Array, distance: Array) -> Array:
+        centre, root = shares[:, None] @ landmarks, np.sqrt(shares)
+        spokes = landmarks - centre
+        spokes *= root[:, :, None]
+        gram = spokes @ spokes.mT
+        diagonals = np.einsum("nkk->nk", gram)
+        diagonals += 0.01 * (diagonals.sum(1) + distance.clip(0))[:, None] + 1e-12
+        change: Array = root * np.linalg.solve(gram, spokes @ (Y[:, None] - centre).mT)[:, :, 0]
+        corrected: Array = shares + change - shares * change.sum(1, keepdims=True)
+        return corrected
 
     def forward(self, weights: Arrays, H: tuple[Array, Array]) -> tuple[Array, MappingBack]:
         (found, shares), positions = H, weights["positions"]

@@ -15,9 +15,10 @@ import numpy as np
 from .data import Units
 from .exact import ExactPosterior
 from .gaps import Patterns
-from .linalg import Array, Arrays
+from .landmarks import LandmarkMapping
+from .linalg import LOG_2PI, Array, Arrays
 from .mappings import Coordinates, Mapping
-from .neighbours import nearest
+from .neighbours import nearest, subset
 from .parameters import Parameters
 from .posterior import Posterior
 from .search import Search
@@ -26,16 +27,17 @@ from .sparse import SparsePosterior
 # %% ../nbs/33_model.ipynb #714fbc2f
 @dataclass
 class Model:
-    """A fitted GP-LVM. `origin` and `stiffness` describe the tether, so that a fit can go on."""
+    """A fitted GP-LVM. `origin` and `radius` describe the tether, so that a fit can go on."""
 
     units: Units
     mapping: Mapping
     fixed: Arrays
     origin: Arrays
-    stiffness: float
+    radius: float
     params: Parameters
     posterior: Posterior
     anchors: Array
+    placement_variance: float = 0.0
 
     @cached_property
     def _search(self) -> Search:
@@ -61,23 +63,36 @@ class Model:
         """The mean row at each latent point, then its deviations if asked for, on axis 1."""
         if not with_std:
             return self.units.restore(self.posterior.mean(X))[:, None]
-        mean, variance = self.posterior.predict(X)
-        return np.stack([self.units.restore(mean), self.units.scale * np.sqrt(variance)], axis=1)
+        return self._in_data_units(*self.posterior.predict(X))
+
+    def _in_data_units(self, mean: Array, variance: Array) -> Array:
+        std = self.units.scale * np.sqrt(variance + self.placement_variance)
+        return np.stack([self.units.restore(mean), std], axis=1)
 
     def impute(self, Y: Array, with_std: bool) -> Array:
         """As `generate`, for rows with gaps. An observed cell is kept, with no deviation."""
         result, missing = np.zeros((len(Y), 1 + with_std, Y.shape[1])), np.isnan(Y)
         result[:, 0] = Y
         if (rows := missing.any(1)).any():
-            predicted = self.generate(self._search(self.units.remove(Y[rows])), with_std)
-            result[rows] = np.where(missing[rows, None], predicted, result[rows])
+            predicted = self._in_data_units(*self._search.expect(self.units.remove(Y[rows])))
+            result[rows] = np.where(missing[rows, None], predicted[:, : 1 + with_std], result[rows])
         return result
 
     def log_density(self, Y: Array) -> Array:
         """The log predictive density of each row's observed cells, at its latent point."""
-        scaled = self.posterior.log_density(self.place(Y), self.units.remove(Y))
-        density: Array = scaled - ~np.isnan(Y) @ np.log(self.units.scale)
-        return density
+        mean, std = self.generate(self.place(Y), with_std=True).swapaxes(0, 1)
+        terms: Array = np.nansum(((Y - mean) / std) ** 2 + 2 * np.log(std) + LOG_2PI, axis=1)
+        return -terms / 2
+
+    def calibrate(self, filled: Array, observed: Array) -> None:
+        """Set `placement_variance`, from the sample on which the mapping was set up."""
+        if isinstance(mapping := self.mapping, LandmarkMapping):
+            rows = subset(len(filled), mapping.n_landmarks)
+            rows = rows[subset(len(rows), 1000)]
+            H = mapping.prepare(self.fixed, filled[rows] * self.units.common, as_unseen=True)
+            mean, variance = self.posterior.predict(mapping.forward(self.params["mapping"], H)[0])
+            shortfall = ((observed[rows] - mean) / 1.96) ** 2 - variance
+            self.placement_variance = max(float(np.nanquantile(shortfall, 0.95)), 0.0)
 
     def draw_latent(self, count: int, rng: np.random.Generator) -> Array:
         """Latent points like the training rows': each between an anchor and a neighbour of it."""
@@ -120,4 +135,4 @@ class Model:
         return cls(units=Units(**state["units"]), posterior=posterior, **plain)
 
 
-_PLAIN = "mapping", "fixed", "origin", "stiffness", "params", "anchors"
+_PLAIN = "mapping", "fixed", "origin", "radius", "params", "anchors", "placement_variance"

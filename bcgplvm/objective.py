@@ -21,12 +21,16 @@ from .mappings import Mapping
 from .neighbours import subset
 from .parameters import Layout, Parameters
 from .posterior import Posterior
+from .priors import Prior, flat
 from .rows import Chunk, Rows, take
 from .sparse import SparseLikelihood
 
 # %% ../nbs/31_objective.ipynb #0babdcdf
 class Batch(NamedTuple):
-    """A chunk, ready for the objective. `load()` gives its scaled rows and its prepared ones."""
+    """A chunk, ready for the objective. `load()` gives its scaled rows and its prepared ones.
+
+    `centre` is the prior's centre for each row.
+    """
 
     span: slice
     load: Callable[[], tuple[Array, Any]]
@@ -39,7 +43,7 @@ class _Locate:
 
     mapping: Mapping
     weights: Arrays
-    precision: float = 0.0
+    prior: Prior = flat
     push: Array | None = None  # the gradient of the dynamics, for every row
 
     def __call__(self, batch: Batch) -> tuple[Array, Array, Callable[[Array], dict[str, Any]]]:
@@ -47,11 +51,10 @@ class _Locate:
         X, mapping_back = self.mapping.forward(self.weights, H)
 
         def back(dX: Array) -> dict[str, Any]:
-            offset = X - batch.centre
-            dX = dX - self.precision * offset
+            log_prior, pull = self.prior(X - batch.centre)
+            dX = dX + pull
             if self.push is not None:
                 dX += self.push[batch.span]
-            log_prior = -self.precision * np.vdot(offset, offset) / 2
             return {"log_prior": log_prior, "mapping": mapping_back(dX)}
 
         return X, Y, back
@@ -81,7 +84,7 @@ class Objective:
     mapping: Mapping
     kernel: Kernel
     approximation: str
-    precision: float = 0.0
+    prior: Prior = flat
     dynamics: Dynamics | None = None
 
     def __post_init__(self) -> None:
@@ -107,7 +110,7 @@ class Objective:
 
     def evaluate(self, params: Parameters) -> Evaluation:
         """The objective at `params`. Raises `LinAlgError` if a factorisation fails."""
-        locate = _Locate(self.mapping, params["mapping"], self.precision)
+        locate = _Locate(self.mapping, params["mapping"], self.prior)
         noise, log_prior, gradients = _noise(params), 0.0, {}
         if self.dynamics:
             X = np.concatenate(self.batches.sum(lambda batch: [locate(batch)[0]]))

@@ -131,14 +131,14 @@ class Plan:
 
     def _choose_prior(self) -> None:
         _require_choice("prior", self.prior, ["auto", "neighbours", "gaussian", "dynamics", None])
-        worth_keeping = not isinstance(self.init, str) or self.init == "neighbours"
         if self.prior == "dynamics":
             self._check_lengths()
-            self.prior = "neighbours" if worth_keeping else None
         elif self.lengths is not None:
             raise ValueError("lengths describes sequences, which need prior='dynamics'.")
         if self.prior == "auto":
-            self.prior = "neighbours" if worth_keeping else "gaussian"
+            constrained = not isinstance(self.mapping, Coordinates)
+            worth_keeping = self.init == "neighbours" if isinstance(self.init, str) else constrained
+            self.prior = "neighbours" if worth_keeping else None
 
     def _check_lengths(self) -> None:
         n_rows = self.shape[0]

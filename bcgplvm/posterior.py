@@ -14,7 +14,7 @@ import numpy as np
 
 from .gaps import Patterns
 from .kernels import Kernel
-from .linalg import LOG_2PI, Array, Arrays, row_dots
+from .linalg import Array, Arrays, row_dots
 
 # %% ../nbs/21_posterior.ipynb #d3757915
 @dataclass
@@ -53,9 +53,3 @@ class Posterior(ABC):
         unexplained = self.kernel.diag(self.params, X)[0] - row_dots(whitened, whitened)
         variance = np.maximum(unexplained, 0)[:, None] + self._given_back(K, whitened)
         return K @ self.weights, (self.noise + variance)[:, self.patterns.of_column]
-
-    def log_density(self, X: Array, Y: Array) -> Array:
-        """The log density of the observed cells of each row of `Y`, at its latent point."""
-        mean, variance = self.predict(X)
-        terms: Array = np.nansum((Y - mean) ** 2 / variance + np.log(variance) + LOG_2PI, axis=1)
-        return -terms / 2

@@ -7,6 +7,7 @@ __all__ = ['Search', 'minimise_each']
 
 # %% ../nbs/24_search.ipynb #7c10fae6
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
@@ -20,21 +21,26 @@ def _variance(posterior: Posterior, k: Array, K: Array) -> tuple[Array, Array]:
 
 
 class Search:
-    """Finds the most likely latent point of each row, starting from the best of `anchors`."""
+    """Finds where rows belong in the latent space, starting from the best of `anchors`."""
+
+    temperature = 4.0
 
     def __init__(self, posterior: Posterior, anchors: Array) -> None:
         self.posterior, self.anchors = posterior, anchors
         kernel, params = posterior.kernel, posterior.params
         K, _ = kernel.cross(params, anchors, posterior.support)
-        self.means = K @ posterior.weights
-        self.variances, _ = _variance(posterior, kernel.diag(params, anchors)[0], K)
+        means = K @ posterior.weights
+        variances, _ = _variance(posterior, kernel.diag(params, anchors)[0], K)
+        # With these, the cost of every anchor for every row is one product.
+        terms = np.column_stack([means**2, means, np.ones(len(means))]) / variances[:, None]
+        self._terms = np.column_stack([terms, np.log(variances)]) / 2
 
-    def __call__(self, Y: Array) -> Array:
-        seen = (~np.isnan(Y)).astype(float)
+    def _search(self, Y: Array) -> tuple[Array, Array, Array]:
+        """Each row's best point, its cost there, and its cost at each anchor."""
+        posterior, seen = self.posterior, (~np.isnan(Y)).astype(float)
         Y, counts = np.nan_to_num(Y), seen.sum(1)
 
         def cost(X: Array, rows: Array) -> tuple[Array, Array]:
-            posterior = self.posterior
             K, cross_back = posterior.kernel.cross(posterior.params, X, posterior.support)
             k, diag_back = posterior.kernel.diag(posterior.params, X)
             variance, explained = _variance(posterior, k, K)
@@ -46,31 +52,48 @@ class Search:
             gradient = cross_back(dK)[1] + diag_back(dvariance)[1]
             return (misfit + counts[rows] * np.log(variance)) / 2, gradient
 
-        # Twice the cost of every anchor for every row, as one product.
-        of_rows = np.column_stack([seen, -2 * Y, row_dots(Y, Y), counts])
-        of_anchors = np.column_stack([self.means**2, self.means, np.ones(len(self.means))])
-        of_anchors = np.column_stack([of_anchors / self.variances[:, None], np.log(self.variances)])
-        best = (of_rows @ of_anchors.T).argmin(1)
-        return minimise_each(cost, self.anchors[best], 0.01 * self.anchors.std(0).mean())
+        costs = np.column_stack([seen, -2 * Y, row_dots(Y, Y), counts]) @ self._terms.T
+        first_step = 0.01 * self.anchors.std(0).mean()
+        return *minimise_each(cost, self.anchors[costs.argmin(1)], first_step), costs
+
+    def __call__(self, Y: Array) -> Array:
+        """The most likely latent point of each row."""
+        return self._search(Y)[0]
+
+    @cached_property
+    def _moments(self) -> tuple[Array, Array]:
+        mean, variance = self.posterior.predict(self.anchors)
+        return mean, variance + mean**2
+
+    def expect(self, Y: Array) -> tuple[Array, Array]:
+        """The mean and variance of each cell, over the places where its row might belong."""
+        best, least, costs = self._search(Y)
+        odds = np.exp(np.clip((least[:, None] - costs) / self.temperature, -60, 0))
+        mean, variance = self.posterior.predict(best)
+        first, second = (
+            (at_best + odds @ at_anchors) / (1 + odds.sum(1, keepdims=True))
+            for at_best, at_anchors in zip((mean, variance + mean**2), self._moments, strict=True)
+        )
+        return first, second - first**2
 
 # %% ../nbs/24_search.ipynb #7d70abe3
 def minimise_each(
     cost: Callable[[Array, Array], tuple[Array, Array]], X: Array, first_step: float
-) -> Array:
-    """Minimise `cost(points, rows) -> values, gradients` for each row of `X` on its own."""
+) -> tuple[Array, Array]:
+    """Minimise `cost(points, rows) -> values, gradients` for each row of `X`: points, values."""
     X, rows, identity = X.copy(), np.arange(len(X)), np.eye(X.shape[1])
-    value, gradient = cost(X, rows)
+    least, gradient = cost(X, rows)
     H = first_step / (np.linalg.norm(gradient, axis=1)[:, None, None] + 1e-30) * identity
     for _ in range(100):
         step = -np.einsum("nij,nj->ni", H, gradient)
         length = np.linalg.norm(step, axis=1)
         moving = length > 1e-5 * first_step
-        rows, H, value, gradient, step = (a[moving] for a in (rows, H, value, gradient, step))
+        rows, H, gradient, step = (a[moving] for a in (rows, H, gradient, step))
         if not len(rows):
             break
         step *= np.minimum(1, 10 * first_step / length[moving])[:, None]
         new_value, new_gradient = cost(X[rows] + step, rows)
-        change, better = new_gradient - gradient, new_value < value
+        change, better = new_gradient - gradient, new_value < least[rows]
         curvature = row_dots(step, change)
         convex = curvature > 1e-12 * np.linalg.norm(step, axis=1) * np.linalg.norm(change, axis=1)
         s, y, rho = step[convex, :, None], change[convex, None], 1 / curvature[convex, None, None]
@@ -79,5 +102,5 @@ def minimise_each(
         H[better & ~convex] *= 4
         H[~better] /= 2
         X[rows[better]] += step[better]
-        value[better], gradient[better] = new_value[better], new_gradient[better]
-    return X
+        least[rows[better]], gradient[better] = new_value[better], new_gradient[better]
+    return X, least

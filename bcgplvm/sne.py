@@ -70,9 +70,9 @@ def _divergence(P: sparse.coo_array, exaggeration: float, x: Array) -> tuple[flo
 def embed(Y: Array, X: Array) -> Array:
     """Move the points `X` until their neighbours are those of the rows `Y`."""
     P = affinities(Y, perplexity=np.clip(len(Y) / 4, 1, 30))
-    # An exaggerated pull first gathers each group in one place.
-    for exaggeration, steps in (4, 40), (1, 80):
-        X = X / X.std() if exaggeration == 1 and X.std() < 1 else X
+    # An exaggerated pull first gathers each group in one place. Crowded maps keep a little of it.
+    for exaggeration, steps in (4, 30), (np.clip(len(Y) / 2000, 1, 1.5), 70):
+        X = X / min(X.std(), 1)  # a small map can shrink to a point under the strong pull
         divergence = partial(_divergence, P, exaggeration)
         X = LBFGS().minimise(divergence, X.ravel(), steps).x.reshape(X.shape)
     return X

@@ -25,9 +25,9 @@ def block_scales(loss: Loss, x: Array, frozen: Collection[str] = ()) -> Array:
     rng, scales, (_, gradient) = np.random.default_rng(0), np.zeros_like(x), loss(x)
     for group, _, span, _ in loss.layout.blocks:
         if group not in frozen and x[span].size:
-            nudged = x.copy()
-            nudged[span] += 1e-4 * rng.choice([-1, 1], x[span].size)
-            change = (loss(nudged)[1] - gradient)[span] / 1e-4
+            nudged, nudge = x.copy(), 1e-4 * min(x[span].std() or 1, 1)
+            nudged[span] += nudge * rng.choice([-1, 1], x[span].size)
+            change = (loss(nudged)[1] - gradient)[span] / nudge
             # Where the objective is flat, a step of about one is still the most to trust.
             scales[span] = max(np.sqrt(np.mean(change**2)), 1.0) ** -0.5
     return scales
@@ -73,7 +73,8 @@ class Run:
 
     def _round(self, optimiser: Optimiser, scales: Array, length: int, bar: Any) -> None:
         origin, before, first = self.x, self.value, len(self.history)
-        enough = self.tol * self.loss.objective.n_cells
+        enough = 10 * self.tol * self.loss.objective.n_cells
+        patience = 10 if optimiser.precondition else 200
 
         def scaled(u: Array) -> tuple[float, Array]:
             x = origin + scales * u
@@ -85,15 +86,15 @@ class Run:
         def record(u: Array, value: float) -> None:
             self.history.append(-self.value)
             bar.update()
-            recent = self.history[max(first, len(self.history) - 11) :]
-            if len(recent) > 10 and recent[-1] - recent[0] < 10 * enough:
+            recent = self.history[max(first, len(self.history) - patience - 1) :]
+            if len(recent) > patience and recent[-1] - recent[0] < enough:
                 self.converged = True
                 raise _Converged
 
         with suppress(_Converged):
             optimiser.minimise(scaled, np.zeros_like(origin), length, record)
         if len(self.history) - first < length:  # it stopped by itself
-            stalled = before - self.value <= 10 * enough + 1e-9 * abs(before)
+            stalled = before - self.value <= enough + 1e-9 * abs(before)
             self.converged |= stalled or not optimiser.precondition or len(self.history) == first
 
 # %% ../nbs/32_training.ipynb #fd18d0ac

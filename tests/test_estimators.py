@@ -1,0 +1,244 @@
+"""The estimators as scikit-learn users meet them."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy.stats import norm
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from bcgplvm import BCGPLVM, GPLVM
+from bcgplvm.mappings import MLPMapping
+from bcgplvm.optimisers import LBFGS
+
+both = pytest.mark.parametrize("Estimator", [GPLVM, BCGPLVM])
+approximations = pytest.mark.parametrize("approximation", ["exact", "vfe", "fitc"])
+
+
+@both
+@pytest.mark.filterwarnings("ignore")
+def test_scikit_learns_checks(Estimator):
+    results = check_estimator(Estimator(max_iter=5))
+    assert sum(result["status"] == "passed" for result in results) > 35
+
+
+def test_grid_search_without_labels_over_a_named_parts_settings(curve):
+    pipeline = make_pipeline(StandardScaler(), BCGPLVM(mapping="mlp", max_iter=20, tol=0))
+    grid = {"bcgplvm__mapping__n_hidden": [1, 8]}
+    folds = KFold(2, shuffle=True, random_state=0)
+    search = GridSearchCV(pipeline, grid, cv=folds, error_score="raise").fit(curve)
+    assert search.best_estimator_[-1].mapping.n_hidden == 8
+    assert pipeline[-1].mapping == "mlp"
+
+
+def test_a_name_and_its_settings_can_be_set_together():
+    model = BCGPLVM().set_params(mapping__n_hidden=3, mapping="mlp", kernel__ard=True)
+    assert isinstance(model.mapping, MLPMapping)
+    assert (clone(model).mapping.n_hidden, clone(model).kernel.ard) == (3, True)
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_data_frames(curve, library):
+    frame = library.DataFrame(dict(zip("abcde", curve.T, strict=True)))
+    model = BCGPLVM().set_output(transform=library.__name__)
+    latent = model.fit_transform(frame)
+    assert isinstance(latent, library.DataFrame)
+    assert list(latent.columns) == ["bcgplvm0", "bcgplvm1"]
+    np.testing.assert_array_equal(model.embedding_, BCGPLVM().fit(curve).embedding_)
+    assert model.inverse_transform(model.transform(frame)).shape == curve.shape
+    with pytest.raises(ValueError, match="feature names"):
+        model.transform(frame[list("bacde")])
+
+
+@pytest.mark.parametrize(
+    "method", ["transform", "inverse_transform", "impute", "score_samples", "sample", "save"]
+)
+def test_unfitted(curve, method):
+    with pytest.raises(NotFittedError):
+        getattr(BCGPLVM(), method)(curve)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"n_components": 0}, "n_components must be"),
+        ({"approximation": "sparse"}, "'vfe'"),
+        ({"n_inducing": 0.5}, "n_inducing must be"),
+        ({"prior": "flat"}, "'gaussian'"),
+        ({"init": "tsne"}, "'pca'"),
+        ({"init": np.ones((3, 2))}, r"shape \(60, 2\)"),
+        ({"init": np.ones((60, 2))}, "same point"),
+        ({"kernel": "rbf+cubic"}, "'cubic'.*matern32"),
+        ({"mapping": MLPMapping}, "instance"),
+        ({"mapping": MLPMapping(0)}, "n_hidden must be"),
+        ({"smoothness": -1}, "smoothness must be"),
+        ({"standardise": "no"}, "standardise must be"),
+        ({"random_state": "a"}, "random_state must be"),
+    ],
+)
+def test_a_bad_setting_is_named(curve, settings, message):
+    with pytest.raises(ValueError, match=message):
+        BCGPLVM(**settings).fit(curve)
+
+
+def test_a_failed_fit_leaves_the_earlier_model(curve):
+    model = BCGPLVM().fit(curve)
+    with pytest.raises(ValueError, match="constant"):
+        model.fit(np.ones((9, 3)))
+    np.testing.assert_allclose(model.transform(curve), model.embedding_)
+
+
+@both
+def test_the_default_converges_and_its_history_rises(curve, Estimator):
+    model = Estimator().fit(curve)
+    assert model.converged_
+    assert len(model.history_) == model.n_iter_ < model.n_evaluations_
+    assert (np.diff(model.history_) >= 0).all()
+
+
+def test_stopping_short_warns(curve):
+    with pytest.warns(ConvergenceWarning, match="max_iter=3"):
+        assert not BCGPLVM(max_iter=3).fit(curve).converged_
+
+
+def test_restarts_keep_the_best(curve):
+    model = GPLVM(init="random", max_iter=20, tol=0)
+    reached = [model.set_params(n_init=n).fit(curve).history_[-1] for n in (1, 2, 6)]
+    assert reached == sorted(reached)
+    assert reached[-1] > reached[0]
+
+
+def test_a_given_start_is_used_and_not_altered(curve):
+    start = curve[:, :2].copy()
+    np.testing.assert_array_equal(GPLVM(init=start, max_iter=0).fit(curve).embedding_, start)
+    GPLVM(init=start).fit(curve)
+    np.testing.assert_array_equal(start, curve[:, :2])
+
+
+def test_smoothness_costs_likelihood(curve):
+    reached = [BCGPLVM(smoothness=s).fit(curve).log_likelihood_ for s in (0.01, 1, 100)]
+    assert reached == sorted(reached, reverse=True)
+
+
+class Impatient(LBFGS):
+    """Presses Ctrl-C in the first round that moves the latent points."""
+
+    def minimise(self, fun, x0, max_iter, callback=None):
+        result = super().minimise(fun, x0, min(max_iter, 4), callback)
+        if result.x[0]:
+            raise KeyboardInterrupt
+        return result
+
+
+@both
+@approximations
+def test_ctrl_c_keeps_the_best_model_and_a_warm_start_goes_on(curve, Estimator, approximation):
+    model = Estimator(optimiser=Impatient(), approximation=approximation, n_inducing=10, n_init=3)
+    with pytest.warns(ConvergenceWarning, match="Interrupted"):
+        model.fit(curve)
+    assert model.interrupted_
+    assert np.isfinite(model.transform(curve)).all()
+    reached = model.history_[-1]
+    model.set_params(optimiser="lbfgs", warm_start=True, max_iter=20, tol=0).fit(curve)
+    assert not model.interrupted_
+    assert model.history_[-1] > model.history_[0] >= reached
+
+
+def test_a_warm_start_refuses_another_model(curve):
+    model = BCGPLVM(warm_start=True).fit(curve)
+    with pytest.raises(ValueError, match="cannot change the kernel"):
+        model.set_params(kernel="linear").fit(curve)
+
+
+def test_progress_is_shown_only_when_wanted(curve, capsys):
+    BCGPLVM().fit(curve)
+    assert not capsys.readouterr().err
+    BCGPLVM(verbose=True).fit(curve)
+    assert "Fitting" in capsys.readouterr().err
+
+
+def test_threads_change_nothing_and_are_given_back(curve):
+    Y, before, found = np.tile(curve, (12, 1)), threadpool_info(), []
+    for threads in 1, 2:
+        with threadpool_limits(threads):
+            found.append(BCGPLVM(max_iter=10, tol=0, n_inducing=20).fit(Y).embedding_)
+    np.testing.assert_array_equal(*found)
+    assert threadpool_info() == before
+
+
+@both
+@approximations
+def test_scores_are_the_predictive_density(curve, Estimator, approximation):
+    model = Estimator(approximation=approximation, n_inducing=15, max_iter=30, tol=0).fit(curve)
+    rows = curve[:8] + np.arange(8)[:, None] // 4
+    rows[0, 0] = np.nan
+    mean, std = model.inverse_transform(model.transform(rows), return_std=True)
+    scores = model.score_samples(rows)
+    np.testing.assert_allclose(scores, np.nansum(norm.logpdf(rows, mean, std), 1))
+    assert scores[:4].min() > scores[4:].max()
+    assert model.score(rows) == scores.mean()
+
+
+@both
+def test_samples_resemble_the_data(curve, Estimator):
+    model = Estimator().fit(curve)
+    rows = model.sample(500)
+    np.testing.assert_allclose(np.cov(rows.T), np.cov(curve.T), atol=0.15)
+    np.testing.assert_array_equal(rows, model.sample(500))
+
+
+def test_relevance_finds_the_dimensions_in_use():
+    rng = np.random.default_rng(0)
+    Y = np.sin(rng.normal(size=(60, 1)) @ rng.normal(size=(1, 12))) + rng.normal(0, 0.01, (60, 12))
+    relevance = GPLVM(3).set_params(kernel__ard=True).fit(Y).relevance_
+    assert relevance.sum() == pytest.approx(1)
+    assert relevance.max() > 0.9
+
+
+@both
+@approximations
+def test_imputation_beats_column_means(curve, Estimator, approximation):
+    hidden = np.random.default_rng(0).random(curve.shape) < 0.1
+    Y = np.where(hidden, np.nan, curve)
+    model = Estimator(approximation=approximation, n_inducing=20, max_iter=60, tol=0).fit(Y)
+    filled, std = model.impute(Y, return_std=True)
+    np.testing.assert_array_equal(filled[~hidden], curve[~hidden])
+    np.testing.assert_array_equal(std > 0, hidden)
+    assert (filled - curve)[hidden].std() < 0.5 * (curve - curve.mean(0))[hidden].std()
+    if Estimator is BCGPLVM:
+        np.testing.assert_allclose(model.transform(Y), model.embedding_)
+
+
+def test_a_masked_cell_is_missing(curve):
+    masked = np.ma.masked_greater(curve, 1.0)
+    found = [BCGPLVM().fit(Y).embedding_ for Y in (masked, masked.filled(np.nan))]
+    np.testing.assert_array_equal(*found)
+
+
+@both
+@pytest.mark.parametrize("approximation", ["exact", "vfe"])
+def test_each_sequence_is_continued_from_its_own_end(curve, Estimator, approximation):
+    model = Estimator(
+        prior="dynamics", approximation=approximation, n_inducing=20, max_iter=100, tol=0
+    )
+    model.fit(np.vstack([curve[:50], np.roll(curve, 30, axis=0)[:45]]), lengths=[50, 45])
+    for sequence, end in (0, 50), (1, 15):
+        rows, std = model.forecast(6, sequence, return_std=True)
+        truth = curve[end : end + 6]
+        assert (rows - truth).std() < 0.6 * (curve[end - 1] - truth).std()
+        assert (abs(rows - truth) < 3 * std).mean() > 0.8
+
+
+def test_mistakes_with_sequences_are_named(curve):
+    with pytest.raises(ValueError, match="adds up to 50"):
+        GPLVM(prior="dynamics").fit(curve, lengths=[20, 30])
+    with pytest.raises(ValueError, match="prior='dynamics'"):
+        GPLVM().fit(curve, lengths=[30, 30])
+    with pytest.raises(ValueError, match="prior='dynamics'"):
+        BCGPLVM().fit(curve).forecast(3)

@@ -1,0 +1,176 @@
+"""The objective against dense formulas, SciPy, scikit-learn and finite differences."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.linalg import subspace_angles
+from scipy.stats import multivariate_normal
+from sklearn.decomposition import PCA
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process import kernels as reference
+
+from bcgplvm import BCGPLVM, GPLVM
+from bcgplvm.data import as_rows
+from bcgplvm.fitting import Fitter
+from bcgplvm.kernels import RBF, Bias, Linear, Matern32, Matern52
+from bcgplvm.plan import Plan
+from bcgplvm.sparse import JITTER
+
+KERNELS = [
+    RBF(),
+    RBF(ard=True),
+    Matern32(),
+    Matern52(ard=True),
+    Linear(),
+    Bias(),
+    RBF() + Bias(),
+    Matern32(ard=True) * Linear(ard=True) + Bias(),
+]
+APPROXIMATIONS = ["exact", "vfe", "fitc"]
+pytestmark = pytest.mark.filterwarnings("ignore:The fit explains nothing")
+
+
+def table(n_rows=25, n_columns=5, gaps=0.0, seed=0):
+    rng = np.random.default_rng(seed)
+    t = rng.normal(size=(n_rows, 2))
+    Y = 3 * np.sin(t @ rng.normal(size=(2, n_columns))) + rng.normal(size=(n_rows, n_columns))
+    hidden = rng.random(Y.shape) < gaps
+    hidden[:2], hidden[:, 0], hidden[:, -1] = False, False, hidden[:, 1] & (np.arange(n_rows) > 1)
+    return np.where(hidden, np.nan, Y)
+
+
+def estimator(mapping, **settings):
+    return GPLVM(**settings) if mapping is None else BCGPLVM(mapping=mapping, **settings)
+
+
+def assert_gradient_is_right(model, Y, lengths=None):
+    rng = np.random.default_rng(1)
+    fitter = Fitter(Plan.of(model.get_params(deep=False), Y.shape, lengths), as_rows(Y))
+    start = fitter.start(rng)
+    loss = fitter.loss(start)
+    x = loss.layout.flatten(start.params) + 0.05 * rng.normal(size=loss.layout.size)
+    _, gradient = loss(x)
+    for group, name, span, _ in loss.layout.blocks:
+        step = np.zeros_like(x)
+        step[span] = rng.normal(size=x[span].size)
+        step /= np.linalg.norm(step)
+        near, far = (loss(x + h * step)[0] - loss(x - h * step)[0] for h in (1e-4, 2e-4))
+        numeric = (8 * near - far) / 12e-4
+        assert gradient @ step == pytest.approx(numeric, rel=1e-4, abs=2e-3), (group, name)
+
+
+@pytest.mark.parametrize("approximation", APPROXIMATIONS)
+@pytest.mark.parametrize("mapping", [None, "landmark", "kernel", "mlp", "linear"])
+@pytest.mark.parametrize("kernel", KERNELS, ids=repr)
+def test_gradient(kernel, mapping, approximation):
+    model = estimator(mapping, kernel=kernel, approximation=approximation, n_inducing=6)
+    assert_gradient_is_right(model.set_params(init="random"), table())
+
+
+@pytest.mark.parametrize("approximation", APPROXIMATIONS)
+@pytest.mark.parametrize("mapping", [None, "landmark"])
+@pytest.mark.parametrize("prior", ["neighbours", "dynamics", None])
+@pytest.mark.parametrize("gaps", [0, 0.2])
+def test_gradient_with_priors_and_gaps(gaps, prior, mapping, approximation):
+    model = estimator(mapping, prior=prior, approximation=approximation, n_inducing=6, init="pca")
+    assert_gradient_is_right(model, table(gaps=gaps), [10, 15] if prior == "dynamics" else None)
+
+
+@pytest.mark.parametrize(
+    ("approximation", "shape"),
+    [("exact", (300, 4)), ("exact", (12, 40)), ("vfe", (700, 4)), ("fitc", (17_000, 3))],
+)
+def test_gradient_over_several_bands_and_chunks(approximation, shape):
+    prior = "dynamics" if shape[0] < 1000 else "gaussian"
+    model = GPLVM(approximation=approximation, n_inducing=6, prior=prior)
+    assert_gradient_is_right(model, table(*shape))
+
+
+def dense(model, Y, new):
+    """The log likelihood and predictions of a fitted model, a column at a time."""
+    posterior, X, scale = model.model_.posterior, model.embedding_, model.scale_[0]
+
+    def k(A, B):
+        return scale**2 * posterior.kernel.cross(posterior.params, A, B)[0]
+
+    K, cross, noise = k(X, X), k(new, X), np.full(len(X), model.noise_variance_)
+    lost = np.zeros(len(X))
+    if model.approximation != "exact":
+        Z = posterior.support
+        Kzz = k(Z, Z) + JITTER * k(Z, Z).diagonal().mean() * np.eye(len(Z))
+        projection = np.linalg.solve(Kzz, k(Z, X))
+        lost = (K - k(X, Z) @ projection).diagonal()
+        K, cross = k(X, Z) @ projection, k(new, Z) @ projection
+    if model.approximation == "fitc":
+        noise, lost = noise + lost, 0 * lost
+    value, means, variances = 0, [], []
+    for y in (Y - model.mean_).T:
+        seen = ~np.isnan(y)
+        C = (K + np.diag(noise))[np.ix_(seen, seen)]
+        value += multivariate_normal(cov=C).logpdf(y[seen]) - (lost / noise)[seen].sum() / 2
+        gain = np.linalg.solve(C, cross[:, seen].T).T
+        means.append(gain @ y[seen])
+        variances.append((k(new, new) - gain @ cross[:, seen].T).diagonal())
+    return value, np.transpose(means) + model.mean_, np.transpose(variances) + model.noise_variance_
+
+
+@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@given(
+    kernel=st.sampled_from(KERNELS),
+    approximation=st.sampled_from(APPROXIMATIONS),
+    n_rows=st.sampled_from([5, 20, 140]),
+    n_columns=st.sampled_from([3, 8]),
+    gaps=st.sampled_from([0, 0.3]),
+    seed=st.integers(0, 99),
+)
+def test_value_and_predictions_match_dense_formulas(
+    kernel, approximation, n_rows, n_columns, gaps, seed
+):
+    Y, new = table(n_rows, n_columns, gaps, seed), np.random.default_rng(seed).normal(size=(4, 2))
+    model = GPLVM(kernel=kernel, approximation=approximation, n_inducing=4, max_iter=2, tol=0)
+    value, mean, variance = dense(model.fit(Y), Y, new)
+    assert model.log_likelihood_ == pytest.approx(value, rel=1e-6)
+    np.testing.assert_allclose(model.inverse_transform(new, True), [mean, variance**0.5], atol=1e-5)
+
+
+@pytest.mark.parametrize("approximation", ["vfe", "fitc"])
+def test_chunked_sums_with_gaps_match_dense_formulas(approximation):
+    Y = table(600, 3, gaps=0.1)
+    model = GPLVM(approximation=approximation, n_inducing=8, max_iter=0).fit(Y)
+    assert model.log_likelihood_ == pytest.approx(dense(model, Y, np.eye(2))[0])
+
+
+@pytest.mark.parametrize("gaps", [0, 0.2])
+@pytest.mark.parametrize("approximation", ["vfe", "fitc"])
+def test_an_inducing_point_on_every_latent_point_is_exact(approximation, gaps):
+    Y = table(gaps=gaps)
+    exact = GPLVM(approximation="exact", max_iter=0).fit(Y)
+    sparse = GPLVM(approximation=approximation, n_inducing=len(Y), max_iter=0).fit(Y)
+    assert sparse.log_likelihood_ == pytest.approx(exact.log_likelihood_, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (RBF(0.7, 2.0), 2 * reference.RBF(0.7)),
+        (Matern32(0.7), reference.Matern(0.7, nu=1.5)),
+        (Matern52(0.7) + Bias(0.3), reference.Matern(0.7, nu=2.5) + 0.3),
+        (Linear(0.5) * RBF(), 0.5 * reference.DotProduct(1e-12) * reference.RBF()),
+    ],
+)
+def test_matches_scikit_learns_regression(ours, theirs):
+    Y, new = table(), np.random.default_rng(0).normal(size=(6, 2))
+    model = GPLVM(kernel=ours, max_iter=0).fit(Y)
+    noise = reference.WhiteKernel(model.model_.posterior.noise)
+    regression = GaussianProcessRegressor(model.scale_[0] ** 2 * (theirs + noise), optimizer=None)
+    mean, std = regression.fit(model.embedding_, Y - Y.mean(0)).predict(new, return_std=True)
+    assert model.log_likelihood_ == pytest.approx(regression.log_marginal_likelihood_value_)
+    np.testing.assert_allclose(model.inverse_transform(new, True), [mean + Y.mean(0), std], 1e-6)
+
+
+@pytest.mark.parametrize("optimiser", ["lbfgs", "scg"])
+def test_the_linear_kernel_finds_the_principal_subspace(optimiser):
+    Y = np.random.default_rng(0).normal(size=(40, 6)) * [5, 3, 1, 1, 0.5, 0.2]
+    model = GPLVM(kernel="linear", init="random", optimiser=optimiser, max_iter=300, tol=0).fit(Y)
+    assert subspace_angles(model.embedding_, PCA(2).fit_transform(Y)).max() < 1e-2
