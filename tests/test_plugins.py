@@ -14,6 +14,7 @@ from sklearn.model_selection import GridSearchCV
 
 from bcgplvm import BCGPLVM, load, registry
 from bcgplvm.cli import main
+from bcgplvm.parts import DEFINED
 from bcgplvm.testing import check_optimiser
 
 PLUGINS = Path(__file__).parents[1] / "plugins"
@@ -268,8 +269,8 @@ def test_an_unknown_name_lists_the_choices(stranger, curve, setting, choices):
         BCGPLVM(**{setting: "nope"}).fit(curve)
 
 
-def run_as_a_cell(class_name):
-    exec(SOURCE.replace("Squash", class_name), namespace := {"__name__": "__main__"})
+def run_as_a_cell(class_name, module="__main__"):
+    exec(SOURCE.replace("Squash", class_name), namespace := {"__name__": module})
     return namespace[class_name]
 
 
@@ -279,6 +280,7 @@ def test_a_class_from_a_notebook_needs_no_packaging(curve, tmp_path, approximati
     model = BCGPLVM(mapping=mapping, approximation=approximation, **QUICK).fit(curve)
     model.save(path := tmp_path / "model.npz")
     redefined = run_as_a_cell("Sketch")
+    run_as_a_cell("Sketch", module="unrelated")
     loaded = load(path)
     assert type(loaded.mapping) is redefined
     np.testing.assert_array_equal(loaded.transform(curve), model.transform(curve))
@@ -287,8 +289,8 @@ def test_a_class_from_a_notebook_needs_no_packaging(curve, tmp_path, approximati
 def test_a_class_that_is_no_longer_defined_is_named(curve, tmp_path):
     cls = run_as_a_cell("Fleeting")
     BCGPLVM(mapping=cls(), **QUICK).fit(curve).save(path := tmp_path / "model.npz")
-    cls.__name__ = "Gone"
-    with pytest.raises(ValueError, match="class Fleeting, which is not an installed plugin"):
+    del DEFINED["__main__.Fleeting"]  # as in a new process
+    with pytest.raises(ValueError, match="Fleeting, which is not an installed plugin"):
         load(path)
 
 
