@@ -8,6 +8,9 @@ import pytest
 
 from bcgplvm.datasets import DataUnavailableError
 
+# These need a browser or UMAP, so they run only when named.
+collect_ignore = ["tests/browser", "nbs/experiments/05_beyond_the_paper.ipynb"]
+
 # A progress bar would count as a notebook's output.
 os.environ["TQDM_DISABLE"] = "1"
 

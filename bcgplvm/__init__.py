@@ -1,6 +1,7 @@
 __version__ = "0.1.0"
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -23,9 +24,11 @@ _MODULES = {
 
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that `bcgplvm --help` does not wait for scikit-learn.
-    if name not in _MODULES:
-        raise AttributeError(f"module 'bcgplvm' has no attribute {name!r}")
-    return getattr(import_module(f"bcgplvm.{_MODULES[name]}"), name)
+    if name in _MODULES:
+        return getattr(import_module(f"bcgplvm.{_MODULES[name]}"), name)
+    if name.isidentifier() and find_spec(f"bcgplvm.{name}"):
+        return import_module(f"bcgplvm.{name}")
+    raise AttributeError(f"module 'bcgplvm' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

@@ -15,6 +15,7 @@ import numpy as np
 
 from .data import Survey, Units
 from .dynamics import Dynamics
+from .gaps import FirstGuess
 from .landmarks import LandmarkMapping
 from .linalg import Array, Arrays
 from .mappings import Coordinates, LinearMapping, Mapping
@@ -93,7 +94,7 @@ class Fitter:
             rows = Rows([whole], rows.shape)
         self.rows, self.sampled = rows, subset(self.n_rows, SAMPLE_SIZE)
         self.observed = self.units.remove(take(rows, self.sampled))
-        self.fill = None if self.survey.patterns.complete else _filler(self.observed)
+        self.fill = None if self.survey.patterns.complete else FirstGuess(self.observed)
         self.sample = (self.fill(self.observed) if self.fill else self.observed) * self.units.common
 
     def start(self, rng: np.random.Generator, shake: float = 0.0) -> Start:
@@ -125,7 +126,9 @@ class Fitter:
             params["inducing"] = {"Z": spread_out(X0, plan.n_inducing, rng)}
         if self.dynamics:
             params["dynamics"] = self.dynamics.init()
-        return Start(fixed, weights, tether_radius(X0), params)
+        # A start that rests on guessed cells deserves less trust: up to twice the rope.
+        slack = 1 + float(np.isnan(self.observed).any(1).mean())
+        return Start(fixed, weights, slack * tether_radius(X0), params)
 
     def _for_every_row(self, X0: Array, kind: str, rng: np.random.Generator) -> Array:
         """Extend the sample's start to all the rows."""
@@ -211,16 +214,6 @@ class Fitter:
         model = Model(self.units, self.plan.mapping, *start, posterior, anchors)
         model.calibrate(self.sample / self.units.common, self.observed)
         return model
-
-
-def _filler(Y: Array) -> Callable[[Array], Array]:
-    from sklearn.impute import KNNImputer  # slow to import, and most data has no gaps
-
-    imputer = KNNImputer(keep_empty_features=True).fit(Y[subset(len(Y), 2000)])
-    fill: Callable[[Array], Array] = partial(
-        KNNImputer.transform, imputer.set_output(transform="default")
-    )
-    return fill
 
 
 def generator(random_state: Any) -> np.random.Generator:

@@ -54,11 +54,12 @@ class LandmarkMapping(Mapping):
             found, distances = (np.take_along_axis(a, others, 1) for a in (found, distances))
         closeness = distances.max(1, keepdims=True) - distances + 1e-12
         closeness /= closeness.max(1, keepdims=True)
-        shares = self._agreeing(closeness, fixed["start"][found], fixed["spacing"][found])
-        shares = self._interpolating(shares, landmarks[found], Y, distances.min(1))
+        shares = self.agreeing(closeness, fixed["start"][found], fixed["spacing"][found])
+        shares = self.interpolating(shares, landmarks[found], Y, distances.min(1))
         return found.astype(np.int32), shares
 
-    def _agreeing(self, closeness: Array, start: Array, spacing: Array) -> Array:
+    def agreeing(self, closeness: Array, start: Array, spacing: Array) -> Array:
+        """Shares that favour the landmarks which started near the closest ones."""
         sharp = _shares(closeness**20)
         offsets = start - sharp[:, None] @ start
         disagreement = (
@@ -66,7 +67,8 @@ class LandmarkMapping(Mapping):
         )
         return _shares(closeness / (1 + disagreement) ** 2)
 
-    def _interpolating(self, shares: Array, landmarks: Array, Y: Array, distance: Array) -> Array:
+    def interpolating(self, shares: Array, landmarks: Array, Y: Array, distance: Array) -> Array:
+        """The shares, corrected so that they nearly rebuild each row from its landmarks."""
         centre, root = shares[:, None] @ landmarks, np.sqrt(shares)
         spokes = landmarks - centre
         spokes *= root[:, :, None]

@@ -21,8 +21,8 @@ from .kernels import Kernel
 from .linalg import Arrays
 from .mappings import Mapping
 from .optimisers import Optimiser
-from .parts import Part
-from .registry import defined, lookup, name_of
+from .parts import DEFINED, Part, full_name
+from .registry import lookup, name_of
 
 # %% ../nbs/37_model_file.ipynb #35a00661
 VERSION = 1
@@ -45,7 +45,7 @@ def _encode(value: Any, arrays: Arrays, in_part: bool = False) -> Any:
         return {"dict": {key: _encode(item, arrays, in_part) for key, item in value.items()}}
     if isinstance(value, Part):
         settings = _encode(value.get_params(deep=False), arrays, in_part=True)["dict"]
-        identity = {"part": value.group, "name": name_of(value), "class": type(value).__name__}
+        identity = {"part": value.group, "name": name_of(value), "class": full_name(type(value))}
         return identity | {"settings": settings}
     if in_part:
         return {"opaque": type(value).__name__}
@@ -78,13 +78,13 @@ def _decode(node: Any, arrays: Arrays, given: list[Part]) -> Any:
             )
         case {"part": group, "name": name, "class": class_name, "settings": settings}:
             for part in given:
-                if (part.group, type(part).__name__) == (group, class_name):
+                if type(part).__name__ == class_name.rpartition(".")[2]:
                     return part
-            cls = lookup(_KINDS[group], name) if name else defined(_KINDS[group], class_name)
+            cls = lookup(_KINDS[group], name) if name else DEFINED.get(class_name)
             if cls is None:
                 raise ValueError(
                     f"This model uses the class {class_name}, which is not an installed plugin. "
-                    "Define or import it before loading."
+                    "Define it before loading, or pass the part in: load(path, mapping=my_mapping)."
                 )
             return cls(**_decode({"dict": settings}, arrays, given))
     return node

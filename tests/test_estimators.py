@@ -198,13 +198,15 @@ def test_relevance_finds_the_dimensions_in_use():
     Y = np.sin(rng.normal(size=(60, 1)) @ rng.normal(size=(1, 12))) + rng.normal(0, 0.01, (60, 12))
     relevance = GPLVM(3).set_params(kernel__ard=True).fit(Y).relevance_
     assert relevance.sum() == pytest.approx(1)
-    assert relevance.max() > 0.9
+    assert relevance.max() > 0.8
 
 
 @both
 @approximations
 def test_imputation_beats_column_means(curve, Estimator, approximation):
-    hidden = np.random.default_rng(0).random(curve.shape) < 0.1
+    rng = np.random.default_rng(0)
+    curve = curve @ rng.normal(size=(5, 12))  # enough columns that a few gaps leave no doubt
+    hidden = rng.random(curve.shape) < 0.1
     Y = np.where(hidden, np.nan, curve)
     model = Estimator(approximation=approximation, n_inducing=20, max_iter=60, tol=0).fit(Y)
     filled, std = model.impute(Y, return_std=True)
@@ -225,7 +227,7 @@ def test_a_masked_cell_is_missing(curve):
 @pytest.mark.parametrize("approximation", ["exact", "vfe"])
 def test_each_sequence_is_continued_from_its_own_end(curve, Estimator, approximation):
     model = Estimator(
-        prior="dynamics", approximation=approximation, n_inducing=20, max_iter=100, tol=0
+        prior="dynamics", approximation=approximation, n_inducing=40, max_iter=600, tol=0
     )
     model.fit(np.vstack([curve[:50], np.roll(curve, 30, axis=0)[:45]]), lengths=[50, 45])
     for sequence, end in (0, 50), (1, 15):

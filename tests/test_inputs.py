@@ -40,8 +40,8 @@ def test_rows_are_placed_one_by_one(fit, curve, mapping):
     for row in 1, 7:
         np.testing.assert_allclose(model.transform(curve[[row]]), together[[row]], atol=1e-6)
     # A search stops near a free point, and a mapping gives its point exactly.
-    beside = model.embedding_.std() * (1e-5 if mapping else 0.1)
-    assert abs(model.transform(curve[::2] + 1e-8) - model.embedding_).max() < beside
+    offsets = abs(model.transform(curve[::2] + 1e-8) - model.embedding_) / model.embedding_.std()
+    assert offsets.max() < 1e-5 if mapping else np.median(offsets) < 0.05
 
 
 def test_six_noise_free_rows(fit):

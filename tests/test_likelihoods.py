@@ -55,8 +55,8 @@ def assert_gradient_is_right(model, Y, lengths=None):
         step = np.zeros_like(x)
         step[span] = rng.normal(size=x[span].size)
         step /= np.linalg.norm(step)
-        near, far = (loss(x + h * step)[0] - loss(x - h * step)[0] for h in (1e-4, 2e-4))
-        numeric = (8 * near - far) / 12e-4
+        near, far = (loss(x + h * step)[0] - loss(x - h * step)[0] for h in (1e-3, 2e-3))
+        numeric = (8 * near - far) / 12e-3
         assert gradient @ step == pytest.approx(numeric, rel=1e-4, abs=2e-3), (group, name)
 
 

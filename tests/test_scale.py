@@ -1,0 +1,125 @@
+"""Large data: memory-mapped files, and Dask workers on this machine."""
+
+import os
+import tracemalloc
+
+import dask.array as da
+import numpy as np
+import pytest
+from dask.distributed import Client, LocalCluster
+
+from bcgplvm import BCGPLVM, GPLVM, load
+from bcgplvm.data import as_rows
+from bcgplvm.fitting import Fitter
+from bcgplvm.optimisers import SCG
+from bcgplvm.plan import Plan
+
+QUICK = {"n_inducing": 8, "max_iter": 3, "tol": 0, "init": "pca"}
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        Client(cluster) as c,
+    ):
+        yield c
+
+
+def sheet(n_rows, n_columns, numpy=np, **chunks):
+    t = numpy.random.default_rng(0).uniform(-1, 1, size=(n_rows, 2), **chunks)
+    noise = numpy.random.default_rng(1).normal(size=(n_rows, n_columns), **chunks)
+    return np.sin(t @ np.random.default_rng(2).normal(size=(2, n_columns))) + 0.1 * noise
+
+
+def peak_bytes(work):
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        BCGPLVM(approximation="vfe", n_inducing=10),
+        BCGPLVM(
+            approximation="fitc", n_inducing=10, mapping="mlp", init="random", prior="dynamics"
+        ),
+        GPLVM(approximation="vfe", n_inducing=10),
+        GPLVM(approximation="exact"),
+    ],
+    ids=repr,
+)
+def test_the_objective_is_the_same_on_a_cluster(client, model):
+    Y, found = sheet(300, 4), []
+    Y[::7, 1] = np.nan
+    for data in Y, da.from_array(Y, chunks=((100, 0, 170, 30), 3)):
+        fitter = Fitter(Plan.of(model.get_params(deep=False), Y.shape), as_rows(data))
+        start = found[0][0] if found else fitter.start(np.random.default_rng(0))
+        loss = fitter.loss(start)
+        found.append((start, *loss(loss.layout.flatten(start.params) + 0.01)))
+    (_, value, gradient), (_, remote_value, remote_gradient) = found
+    assert remote_value == pytest.approx(value, rel=1e-10)
+    np.testing.assert_allclose(remote_gradient, gradient, atol=1e-8 * abs(gradient).max())
+
+
+def test_results_stay_on_the_workers_until_asked_for(client, tmp_path):
+    Y = sheet(600, 4)
+    rows = da.from_array(Y, chunks=200)
+    model = BCGPLVM(**QUICK).fit(rows)
+    latent = model.transform(rows)
+    lazy = model.embedding_, latent, model.inverse_transform(latent), model.score_samples(rows)
+    assert all(isinstance(result, da.Array) for result in lazy)
+    np.testing.assert_allclose(latent, model.embedding_, atol=1e-9)
+    np.testing.assert_allclose(latent, BCGPLVM(**QUICK).fit_transform(Y), atol=1e-4)
+    model.save(tmp_path / "model.npz")
+    np.testing.assert_allclose(load(tmp_path / "model.npz").score_samples(Y), lazy[-1])
+
+
+def test_the_client_never_holds_the_data(client):
+    rows = sheet(400_000, 40, da, chunks=(50_000, -1))
+    model = BCGPLVM(mapping="linear", **QUICK | {"max_iter": 1, "optimiser": "scg"})
+    assert peak_bytes(lambda: model.fit(rows).transform(rows).sum().compute()) < rows.nbytes / 4
+
+
+def test_a_worker_lost_in_mid_fit_changes_nothing(client):
+    lost = []
+
+    class Unlucky(SCG):
+        def minimise(self, fun, x0, max_iter, callback=None):
+            def lose_a_worker(x, value):
+                if not lost:
+                    held = client.has_what()
+                    lost.append(max(held, key=lambda worker: len(held[worker])))
+                    os.kill(client.run(os.getpid)[lost[0]], 9)
+                callback(x, value)
+
+            return super().minimise(fun, x0, max_iter, lose_a_worker)
+
+    rows = sheet(600, 4, da, chunks=(150, -1))
+    whole, survivor = (BCGPLVM(optimiser=o, **QUICK).fit(rows) for o in (SCG(), Unlucky()))
+    assert lost[0] not in client.has_what()
+    np.testing.assert_array_equal(survivor.history_, whole.history_)
+    np.testing.assert_array_equal(survivor.embedding_, whole.embedding_)
+
+
+@pytest.mark.parametrize("init", ["pca", "random"])
+def test_free_points_beyond_the_sample_are_started_too(init):
+    Y = sheet(13_000, 3)
+    X = GPLVM(n_inducing=8, max_iter=0, init=init).fit(Y).embedding_
+    np.testing.assert_allclose(np.cov(X.T), np.eye(2), atol=0.05)
+    _, residuals, *_ = np.linalg.lstsq(np.column_stack([Y, np.ones(len(Y))]), X)
+    assert (residuals.max() < 1e-6) == (init == "pca")
+
+
+def test_a_memory_mapped_file_is_read_in_chunks(tmp_path):
+    np.save(tmp_path / "rows.npy", sheet(200_000, 64).astype(np.float32))
+    rows = np.load(tmp_path / "rows.npy", mmap_mode="r")
+    model = BCGPLVM(mapping="linear", **QUICK | {"max_iter": 1, "optimiser": "scg"})
+    assert peak_bytes(lambda: model.fit(rows)) < rows.nbytes
+    first = np.asarray(rows[:500])
+    assert (model.inverse_transform(model.embedding_[:500]) - first).std() < 0.6 * first.std()
