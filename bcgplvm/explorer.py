@@ -19,7 +19,7 @@ from matplotlib.colors import to_hex
 from numpy.typing import ArrayLike
 
 from .files import atomic_write
-from .metrics import _Floats
+from .linalg import Array
 from bcgplvm.plots import (
     _BLUE,
     _GREY,
@@ -55,7 +55,7 @@ class _View:
     figure: Any
     source: Any
     fields: list[str]  # the columns of `source` that follow the pointer
-    numbers: Callable[[_Floats, _Floats], _Floats]  # means, deviations -> rows × fields × length
+    numbers: Callable[[Array, Array], Array]  # means, deviations -> rows × fields × length
 
 
 def _panel(x_range: ArrayLike, y_range: ArrayLike, title: str) -> Any:
@@ -80,14 +80,14 @@ def _blank_source(fields: list[str], length: int) -> Any:
     return models.ColumnDataSource({name: np.zeros(length) for name in fields})
 
 
-def _skeleton_view(typical: _Floats, bones: ArrayLike) -> _View:
+def _skeleton_view(typical: Array, bones: ArrayLike) -> _View:
     pairs = _checked_bones(bones, typical.shape[1])
     poses = typical.reshape(len(typical), -1, 3)
     # Look across the direction in which the markers move most, to see a stride from the side.
     x, y, _ = (poses - poses.mean(axis=0)).reshape(-1, 3).T
     azimuth = np.degrees(np.arctan2(2 * x @ y, x @ x - y @ y) / 2)
 
-    def ends(mean: _Floats, std: _Floats) -> _Floats:
+    def ends(mean: Array, std: Array) -> Array:
         joints = _side_view(mean.reshape(len(mean), -1, 3), azimuth)
         return joints[:, pairs].reshape(len(mean), -1, 4).transpose(0, 2, 1)
 
@@ -100,7 +100,7 @@ def _skeleton_view(typical: _Floats, bones: ArrayLike) -> _View:
     return _View(panel, source, fields, ends)
 
 
-def _image_view(typical: _Floats, shape: Sequence[int]) -> _View:
+def _image_view(typical: Array, shape: Sequence[int]) -> _View:
     if len(shape) not in (2, 3) or min(shape) < 1 or math.prod(shape) != typical.shape[1]:
         raise ValueError(
             f"image_shape must be a height and a width, and perhaps channels, that multiply to "
@@ -109,7 +109,7 @@ def _image_view(typical: _Floats, shape: Sequence[int]) -> _View:
     height, width = shape[:2]
     step = math.ceil(max(height, width) / _MAX_IMAGE_SIDE)
 
-    def brightness(rows: _Floats) -> _Floats:
+    def brightness(rows: Array) -> Array:
         images = rows.reshape(len(rows), height, width, -1)[:, ::step, ::step]
         return np.asarray(images.mean(axis=-1))
 
@@ -122,14 +122,14 @@ def _image_view(typical: _Floats, shape: Sequence[int]) -> _View:
     return _View(panel, source, ["image"], lambda mean, std: brightness(mean))
 
 
-def _profile_view(typical: _Floats, deviations: _Floats, model: Any) -> _View:
+def _profile_view(typical: Array, deviations: Array, model: Any) -> _View:
     width = typical.shape[1]
     # Columns that had to be standardised for the fit cannot share an axis in their own units.
     shift, scale = (model.mean_, model.scale_) if model.standardise else (0, 1)
     movement = (typical / scale).var(axis=0)
     columns = np.sort(np.argsort(-movement, kind="stable")[:_MAX_PROFILE_COLUMNS])
 
-    def intervals(mean: _Floats, std: _Floats) -> _Floats:
+    def intervals(mean: Array, std: Array) -> Array:
         middle, reach = ((mean - shift) / scale)[:, columns], 1.96 * (std / scale)[:, columns]
         return np.stack([middle, middle - reach, middle + reach], axis=1)
 

@@ -7,19 +7,16 @@ __all__ = ['nearest_neighbour_errors', 'held_out_errors', 'trustworthiness', 'co
 
 # %% ../nbs/44_metrics.ipynb #d0223114
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
+from .linalg import Array
+
 # %% ../nbs/44_metrics.ipynb #dab6578d
-_Floats = NDArray[np.float64]
-_Indices = NDArray[np.intp]
-
-
-def _matrix(values: ArrayLike, name: str, *, gaps: bool = False) -> _Floats:
+def _matrix(values: ArrayLike, name: str, *, gaps: bool = False) -> Array:
     matrix = np.asarray(values, dtype=float)
     if matrix.ndim != 2 or matrix.size == 0:
         raise ValueError(f"{name} must have rows and columns, but its shape is {matrix.shape}.")
@@ -35,12 +32,12 @@ _MIN_QUERIES = 500
 _BLOCK_SIZE = 2**24  # distances held at one time: 128 MiB
 
 
-def _sample_queries(n_queries: int, n_points: int) -> _Indices:
+def _sample_queries(n_queries: int, n_points: int) -> Array:
     size = min(n_queries, max(_MIN_QUERIES, _MAX_PAIRS // n_points))
     return np.random.default_rng(0).choice(n_queries, size, replace=False)
 
 
-def _squared_distances(queries: _Floats, points: _Floats) -> Iterator[tuple[_Floats, float]]:
+def _squared_distances(queries: Array, points: Array) -> Iterator[tuple[Array, float]]:
     """For each query, its squared distances to all points and their allowance for rounding."""
     # |a|² + |b|² - 2 a·b is fast, but loses its digits far from the origin.
     centre = np.median(queries, axis=0)
@@ -59,7 +56,7 @@ def _squared_distances(queries: _Floats, points: _Floats) -> Iterator[tuple[_Flo
 _MAX_TREE_DIMENSIONS = 4
 
 
-def _labelled(X: ArrayLike, labels: ArrayLike, name: str) -> tuple[_Floats, NDArray[Any]]:
+def _labelled(X: ArrayLike, labels: ArrayLike, name: str) -> tuple[Array, Array]:
     points, labels = _matrix(X, name), np.asarray(labels, dtype=object)
     if labels.shape != (len(points),):
         raise ValueError(
@@ -70,7 +67,7 @@ def _labelled(X: ArrayLike, labels: ArrayLike, name: str) -> tuple[_Floats, NDAr
     return (points, labels) if known.all() else (points[known], labels[known])
 
 
-def _two_nearest(queries: _Floats, points: _Floats) -> tuple[_Indices, _Indices]:
+def _two_nearest(queries: Array, points: Array) -> tuple[Array, Array]:
     """The queries that were examined, and the two points nearest to each."""
     if points.shape[1] > _MAX_TREE_DIMENSIONS:
         rows = _sample_queries(len(queries), len(points))
@@ -120,7 +117,7 @@ def held_out_errors(
     return round(len(X_new) * float(np.mean(labels_new[rows] != labels_train[nearest[:, 0]])))
 
 # %% ../nbs/44_metrics.ipynb #923fff54
-def _rank_agreement(ranked: _Floats, searched: _Floats, k: int) -> float:
+def _rank_agreement(ranked: Array, searched: Array, k: int) -> float:
     """How well the `k` nearest neighbours in one space rank in the other, from 0 to 1."""
     n = len(ranked)
     if len(searched) != n:

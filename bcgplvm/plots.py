@@ -19,10 +19,11 @@ from matplotlib.colors import LinearSegmentedColormap, LogNorm
 from matplotlib.markers import MarkerStyle
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator, PercentFormatter
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
-from .metrics import _Floats, _Indices, _matrix
+from .linalg import Array
+from .metrics import _matrix
 
 # %% ../nbs/45_plots.ipynb #023e5c08
 _INK = "#222222"
@@ -38,7 +39,7 @@ def _axes(ax: Axes | None, size: tuple[float, float]) -> Axes:
     return plt.subplots(figsize=size, layout="constrained")[1]
 
 
-def _fitted(model: Any, attribute: str) -> _Floats:
+def _fitted(model: Any, attribute: str) -> Array:
     if not hasattr(model, attribute):
         raise ValueError(
             f"Expected a fitted model, but this {type(model).__name__} has no {attribute}."
@@ -96,7 +97,7 @@ class _Plane:
         """In square points: smaller as the plane grows crowded."""
         return float(np.clip(1000 / len(self.shown) ** 0.6, 2, 24))
 
-    def _thin(self) -> _Indices:
+    def _thin(self) -> Array:
         if len(self.points) <= _MAX_MARKS:
             return np.arange(len(self.points))
         order = np.random.default_rng(0).permutation(len(self.points))
@@ -104,18 +105,18 @@ class _Plane:
         _, first = np.unique(cells @ [1, _THINNING_CELLS], return_index=True)
         return np.sort(order[first])
 
-    def grid(self, side: int) -> _Floats:
+    def grid(self, side: int) -> Array:
         """Latent points at the centres of a grid over the plane: rows × columns × components."""
         x, y = (self.corner + (np.arange(side)[:, None] + 0.5) / side * self.size).T
         if self.is_line:
             return np.asarray(x).reshape(1, side, 1)
         places = np.stack(np.meshgrid(x, y), axis=-1)
         _, nearest = KDTree(self.points[self.shown]).query(places)
-        grid: _Floats = self.X[self.shown[nearest]]
+        grid: Array = self.X[self.shown[nearest]]
         grid[..., self.dimensions] = places
         return grid
 
-    def predict(self, grid: _Floats) -> Iterator[tuple[_Floats, _Floats]]:
+    def predict(self, grid: Array) -> Iterator[tuple[Array, Array]]:
         """The model's mean and deviation, by rows of the grid so that wide data fit in memory."""
         if self.model is None:
             raise ValueError("Predictions need the fitted model, not only its embedding.")
@@ -123,7 +124,7 @@ class _Plane:
             mean, std = self.model.inverse_transform(row, return_std=True)
             yield np.asarray(mean), np.asarray(std)
 
-    def precision(self, side: int = 100) -> _Floats:
+    def precision(self, side: int = 100) -> Array:
         """One over the predictive variance, averaged over columns, on a grid."""
         return np.array([1 / np.mean(std**2, axis=1) for _, std in self.predict(self.grid(side))])
 
@@ -142,10 +143,10 @@ class _Group:
     """Rows that are drawn alike or, if `values` is given, coloured by a quantity."""
 
     name: str | None
-    members: NDArray[np.bool_]
+    members: Array
     colour: str = _BLUE
     marker: str = "o"
-    values: _Floats | None = None
+    values: Array | None = None
 
 
 def _label_series(labels: ArrayLike, n_rows: int) -> pd.Series:
@@ -187,7 +188,7 @@ def _groups(labels: pd.Series, markers: Sequence[str] | None = None) -> list[_Gr
     return groups
 
 # %% ../nbs/45_plots.ipynb #66c60c0f
-def _draw_path(ax: Axes, points: _Floats, lengths: ArrayLike) -> None:
+def _draw_path(ax: Axes, points: Array, lengths: ArrayLike) -> None:
     lengths = np.asarray(lengths)
     whole = lengths.ndim == 1 and lengths.dtype.kind in "iu"
     if not (whole and (lengths > 0).all() and lengths.sum() == len(points)):
@@ -313,13 +314,13 @@ def plot_latent(
     return ax
 
 # %% ../nbs/45_plots.ipynb #15b1a175
-def _side_view(poses: _Floats, azimuth: float) -> _Floats:
+def _side_view(poses: Array, azimuth: float) -> Array:
     """Project markers (… × 3) on to the upright plane at `azimuth` degrees from the x axis."""
     angle = np.radians(azimuth)
     return np.asarray(poses @ [[np.cos(angle), 0], [np.sin(angle), 0], [0, 1]])
 
 
-def _checked_bones(bones: ArrayLike, n_values: int) -> _Indices:
+def _checked_bones(bones: ArrayLike, n_values: int) -> Array:
     pairs = np.asarray(bones)
     if n_values % 3:
         raise ValueError(f"A pose has x, y and z for each marker, so not {n_values} values.")
