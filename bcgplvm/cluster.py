@@ -10,8 +10,9 @@ from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import Any, TypeVar
 
-import dask
 import dask.array as da
+from dask.base import persist
+from dask.delayed import delayed
 
 from .linalg import Array
 from .rows import Chunk, Passes, Rows, split, total
@@ -37,29 +38,26 @@ class ClusterRows(Rows[T]):
         array = array.rechunk({1: -1})
         lengths = array.chunks[0]
         places = zip(array.to_delayed().ravel(), accumulate((0, *lengths)), lengths, strict=False)
-        blocks = [dask.delayed(_local)(block, first) for block, first, n in places if n]
+        blocks = [delayed(_local)(block, first) for block, first, n in places if n]
         return ClusterRows(blocks, [n for n in lengths if n], array.shape[1])
 
     def _each(self, method: Callable[..., Any], function: Any, *arguments: Any) -> list[Any]:
-        shared = dask.delayed(function, traverse=False)  # sent once, however many blocks there are
-        return [dask.delayed(method)(block, shared, *arguments) for block in self.blocks]
+        shared = delayed(function, traverse=False)  # sent once, however many blocks there are
+        return [delayed(method)(block, shared, *arguments) for block in self.blocks]
 
     def map(self, function: Callable[[T], R]) -> "ClusterRows[R]":
-        blocks = dask.persist(*self._each(Rows.map, function))
+        blocks = persist(*self._each(Rows.map, function))
         return ClusterRows(blocks, self.lengths, self.shape[1])
 
     def sum(self, function: Callable[[T], Any]) -> Any:
         terms = self._each(Rows.sum, function)
         while len(terms) > 1:
-            terms = [dask.delayed(total)(terms[i : i + 8]) for i in range(0, len(terms), 8)]
+            terms = [delayed(total)(terms[i : i + 8]) for i in range(0, len(terms), 8)]
         return terms[0].compute()
 
     def stack(self, function: Callable[[T], Array], *shape: int) -> da.Array:
         pieces = zip(self._each(Rows.stack, function, *shape), self.lengths, strict=True)
-        stacked: da.Array = da.concatenate(
-            [da.from_delayed(p, (n, *shape), float) for p, n in pieces]
-        )
-        return stacked
+        return da.concatenate([da.from_delayed(p, (n, *shape), float) for p, n in pieces])
 
     def sweep(self, visit: Callable[[T], Passes]) -> tuple[Any, Callable[[Any], Any]]:
         return self._sweep_twice(visit)

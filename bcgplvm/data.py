@@ -54,7 +54,7 @@ class Units:
 
     def remove(self, Y: Array) -> Array:
         """Data, at unit scale."""
-        scaled: Array = np.subtract(Y, self.mean, order="C")
+        scaled = np.subtract(Y, self.mean, order="C")
         scaled /= self.scale
         return scaled
 

@@ -17,7 +17,7 @@ from .neighbours import subset
 from .rows import total
 
 # %% ../nbs/25_dynamics.ipynb #632dee2d
-_NOISE_FLOOR = 1e-4
+_NOISE_FLOOR = 1e-3
 
 
 @dataclass
@@ -29,7 +29,7 @@ class Dynamics:
 
     def init(self) -> Arrays:
         """The starting parameters."""
-        return RBF(variance=0.1).init(1) | {"noise": np.array(0.01)}
+        return {"variance": np.array(0.1), "noise": np.array(0.01)}
 
     def _origins(self) -> Array:
         return np.delete(np.arange(self.lengths.sum()), self.lengths.cumsum() - 1)
@@ -41,10 +41,10 @@ class Dynamics:
         hands = -(-len(origins) // 256)
         for hand in (origins[i::hands] for i in range(hands)):
             likelihood = ExactLikelihood(RBF(), U[hand + 1] - U[hand], narrow=False)
-            value, d = likelihood(params, params["noise"] + _NOISE_FLOOR, U[hand])
+            value, d = likelihood(*_process(params), U[hand])
             dU[hand] += d["X"] - d["Y"]
             dU[hand + 1] += d["Y"]
-            terms.append({"value": value, "noise": d["noise"], **d["kernel"]})
+            terms.append({"value": value, "noise": d["noise"], "variance": d["kernel"]["variance"]})
         dparams = {name: self.weight * term for name, term in total(terms).items()}
         return dparams.pop("value"), dparams, self.weight * (dU - U * np.mean(dU * U)) / scale
 
@@ -56,15 +56,20 @@ class Dynamics:
         U, scale = _standardised(X)
         origins = self._origins()
         origins = origins[subset(len(origins), 1000)]
-        noise = float(params["noise"]) + _NOISE_FLOOR
-        steps = ExactPosterior.given(RBF(), params, noise, U[origins], U[origins + 1] - U[origins])
+        steps = ExactPosterior.given(
+            RBF(), *_process(params), U[origins], U[origins + 1] - U[origins]
+        )
         points = np.tile(U[self.lengths.cumsum()[sequence] - 1], (shocks.shape[1], 1))
         paths = np.empty_like(shocks)
         for t, shock in enumerate(shocks):
             mean, variance = steps.predict(points)
             paths[t] = points = points + mean + np.sqrt(variance) * shock
-        restored: Array = scale * paths + X.mean(0)
-        return restored
+        return scale * paths + X.mean(0)
+
+
+def _process(params: Arrays) -> tuple[Arrays, float]:
+    kernel = {"lengthscale": np.array(1.0), "variance": params["variance"]}
+    return kernel, float(params["noise"]) + _NOISE_FLOOR
 
 
 def _standardised(X: Array) -> tuple[Array, float]:

@@ -294,7 +294,7 @@ class GPLVM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         if not reset:
             check_is_fitted(self)
         if isinstance(X, np.ma.MaskedArray):
-            X = X.astype(float).filled(np.nan)
+            X = np.ma.filled(X.astype(float), np.nan)
         if not is_dask(X):
             limits = {"ensure_min_samples": 2 if reset else 1, "ensure_all_finite": False}
             return validate_data(self, X, reset=reset, **limits)
@@ -400,7 +400,8 @@ def load(path: str | os.PathLike[str], **parts: Part) -> GPLVM:
         estimator = {"GPLVM": GPLVM, "BCGPLVM": BCGPLVM}[content["estimator"]](
             **content["settings"]
         )
-        vars(estimator).update({k: v for k, v in content["attributes"].items() if k in _SAVED})
+        for name in content["attributes"].keys() & _SAVED:
+            setattr(estimator, name, content["attributes"][name])
         estimator.model_ = Model.restore(content["model"])
     if hasattr(estimator, "feature_names_in_"):
         estimator.feature_names_in_ = np.array(estimator.feature_names_in_, dtype=object)

@@ -61,7 +61,7 @@ class ExactLikelihood:
         Y, self.gaps = self.patterns.split(Y)
         # Complete data enters only as Y Yᵀ, which N columns can stand for however wide Y is.
         if narrow and self.patterns.complete and Y.shape[1] > len(Y):
-            Y = np.linalg.qr(Y.T, mode="r").T
+            Y = np.asarray(np.linalg.qr(Y.T, mode="r")).T
         self.Y = np.asfortranarray(Y)
 
     def __call__(self, params: Arrays, noise: float, X: Array) -> tuple[float, dict[str, Any]]:
@@ -119,6 +119,10 @@ class ExactPosterior(Posterior):
         for pattern, R, _ in _downdates(self.explaining, self.gaps) if self.gaps else ():
             variance[:, pattern] = np.square(K @ R.T).sum(1)
         return variance
+
+    def without(self, rows: Array) -> Posterior:
+        X, Y = np.delete(self.support, rows, 0), np.delete(self.Y, rows, 0)
+        return self.given(self.kernel, self.params, self.noise, X, Y)
 
     def state(self) -> Arrays:
         return {"X": self.support, "Y": self.Y}

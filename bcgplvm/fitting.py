@@ -26,7 +26,7 @@ from .parameters import Parameters
 from .parts import require_count
 from .plan import Plan
 from .priors import Prior, Tether, flat, gaussian, tether_radius
-from .rows import Chunk, Rows, take
+from .rows import Chunk, Rows, split, take
 from .starts import STARTS, fit_to_start
 from .training import Run, progress_bar
 
@@ -93,7 +93,8 @@ class Fitter:
             whole = Chunk(slice(0, self.n_rows), take(rows, np.arange(self.n_rows)))
             rows = Rows([whole], rows.shape)
         self.rows, self.sampled = rows, subset(self.n_rows, SAMPLE_SIZE)
-        self.observed = self.units.remove(take(rows, self.sampled))
+        self.raw_sample = take(rows, self.sampled)
+        self.observed = self.units.remove(self.raw_sample)
         self.fill = None if self.survey.patterns.complete else FirstGuess(self.observed)
         self.sample = (self.fill(self.observed) if self.fill else self.observed) * self.units.common
 
@@ -135,8 +136,9 @@ class Fitter:
         if len(X0) == self.n_rows:
             return X0
         if kind in ("given", "random"):
-            given: Array = self.plan.init
-            return given if kind == "given" else rng.normal(size=(self.n_rows, X0.shape[1]))
+            return (
+                self.plan.init if kind == "given" else rng.normal(size=(self.n_rows, X0.shape[1]))
+            )
         carrier = LinearMapping() if kind == "pca" else LandmarkMapping()
         weights, fixed = carrier.init(self.sample, X0, rng)
         read = _Reader(self.n_rows, self.units, self.fill, carrier, fixed, weights)
@@ -144,17 +146,21 @@ class Fitter:
             self.rows.stack(lambda chunk: np.asarray(read(chunk).centre), X0.shape[1])
         )
 
-    def loss(self, start: Start) -> Loss:
+    def loss(self, start: Start, sample_only: bool = False) -> Loss:
         """What an optimiser is to minimise, from `start`."""
+        rows, n_cells = self.rows, self.survey.counts.sum()
+        if sample_only:
+            rows = Rows(split(self.raw_sample), self.raw_sample.shape)
+            n_cells = np.count_nonzero(~np.isnan(self.observed))
         plan, origin = self.plan, None
         prior: Prior = gaussian if plan.prior == "gaussian" else flat
         if plan.prior == "neighbours" and plan.smoothness:
             prior, origin = Tether(start.radius / plan.smoothness, self.rows.shape[1]), start.origin
-        read = _Reader(self.n_rows, self.units, self.fill, plan.mapping, start.fixed, origin)
+        read = _Reader(rows.shape[0], self.units, self.fill, plan.mapping, start.fixed, origin)
         objective = Objective(
-            self.rows.map(read),
+            rows.map(read),
             self.survey.patterns,
-            int(self.survey.counts.sum()),
+            int(n_cells),
             plan.mapping,
             plan.kernel,
             plan.approximation,
@@ -164,16 +170,23 @@ class Fitter:
         return Loss(objective, start.params)
 
     def _train(self, start: Start, bar: Any) -> Run:
-        loss = self.loss(start)
-        run = Run(loss, loss.layout.flatten(start.params), self.plan.tol)
+        plan, loss = self.plan, self.loss(start)
+        run = Run(loss, loss.layout.flatten(start.params), plan.tol)
         # A kernel settled on random points would learn that all is noise, and never recover.
-        settle = not self.previous and str(self.plan.init) != "random"
-        run.train(self.plan.optimiser, self.plan.max_iter, bar, settle)
+        settle = not self.previous and str(plan.init) != "random"
+        carries_over = not (self.previous or self.dynamics or isinstance(plan.mapping, Coordinates))
+        if carries_over and self.n_rows >= 2 * SAMPLE_SIZE:
+            rehearsal = Run(self.loss(start, sample_only=True), run.x, plan.tol)
+            rehearsal.train(plan.optimiser, plan.max_iter, bar, settle)
+            run.x, run.interrupted, settle = rehearsal.x, rehearsal.interrupted, False
+        if not run.interrupted:
+            run.train(plan.optimiser, plan.max_iter, bar, settle)
         return run
 
     def fit(self) -> tuple[Model, Run]:
         """The best of the restarts. Ctrl-C keeps the best so far."""
-        rng, runs = generator(self.plan.random_state), []
+        rng = generator(self.plan.random_state)
+        best: tuple[Start, Run] | None = None
         with progress_bar(self.plan.verbose) as bar:
             try:
                 for restart in range(1 if self.previous else self.plan.n_init):
@@ -183,14 +196,16 @@ class Fitter:
                         else self.start(rng, 0.2 * bool(restart))
                     )
                     run = self._train(start, bar)
-                    runs = [min([*runs, (start, run)], key=lambda pair: pair[1].value)]
+                    if best is None or run.value < best[1].value:
+                        best = start, run
                     if run.interrupted:
                         raise KeyboardInterrupt
             except KeyboardInterrupt:
-                if not runs:
+                if best is None:
                     raise
-                runs[0][1].interrupted = True
-        return self._model(*runs[0]), runs[0][1]
+                best[1].interrupted = True
+        assert best is not None
+        return self._model(*best), best[1]
 
     def _resume(self, model: Model) -> Start:
         plan, params = self.plan, model.params

@@ -16,8 +16,7 @@ from .threads import thread_map
 def signature(Y: Array, first_row: int = 0) -> Array:
     """For each column, a number that identifies which of these rows it misses."""
     keys = np.random.default_rng(first_row).integers(2**64, size=len(Y), dtype=np.uint64)
-    signatures: Array = keys @ np.isnan(Y)
-    return signatures
+    return keys @ np.isnan(Y)
 
 
 class Patterns:

@@ -119,7 +119,7 @@ class RBF(Stationary):
         return correlation, -correlation / 2
 
     def _value_and_pull(self, variance: Array, A: Array, B: Array) -> tuple[Array, Array]:
-        K = gaussian_similarity(A, B, log_peak=np.log(variance))
+        K = gaussian_similarity(A, B, log_peak=float(np.log(variance)))
         return K, K
 
 
@@ -253,4 +253,4 @@ def resolve_kernel(choice: object) -> Kernel:
         for sign, pair in (r"\+", Sum), (r"\*", Product):
             if match := re.fullmatch(rf"(.+){sign}(.+)", choice):
                 return pair(*(resolve_kernel(side.strip()) for side in match.groups()))
-    return resolve(Kernel, choice)  # type: ignore[type-abstract]
+    return resolve(Kernel, choice)

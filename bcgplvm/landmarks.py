@@ -75,9 +75,8 @@ class LandmarkMapping(Mapping):
         gram = spokes @ spokes.mT
         diagonals = np.einsum("nkk->nk", gram)
         diagonals += 0.01 * (diagonals.sum(1) + distance.clip(0))[:, None] + 1e-12
-        change: Array = root * np.linalg.solve(gram, spokes @ (Y[:, None] - centre).mT)[:, :, 0]
-        corrected: Array = shares + change - shares * change.sum(1, keepdims=True)
-        return corrected
+        change = root * np.linalg.solve(gram, spokes @ (Y[:, None] - centre).mT)[:, :, 0]
+        return shares + change - shares * change.sum(1, keepdims=True)
 
     def forward(self, weights: Arrays, H: tuple[Array, Array]) -> tuple[Array, MappingBack]:
         (found, shares), positions = H, weights["positions"]
@@ -91,5 +90,4 @@ class LandmarkMapping(Mapping):
 
 
 def _shares(weights: Array) -> Array:
-    shares: Array = weights / weights.sum(1, keepdims=True)
-    return shares
+    return weights / weights.sum(1, keepdims=True)

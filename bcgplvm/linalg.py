@@ -22,8 +22,7 @@ _all_ = ["Array", "Arrays", "LOG_2PI"]
 # %% ../nbs/01_linalg.ipynb #fa55bf47
 def row_dots(A: Array, B: Array) -> Array:
     """The dot product of each row of `A` with the same row of `B`."""
-    dots: Array = np.einsum("ij,ij->i", A, B)
-    return dots
+    return np.einsum("ij,ij->i", A, B)
 
 
 def squared_distances(A: Array, B: Array, factor: float = 1.0, offset: float = 0.0) -> Array:
@@ -33,8 +32,7 @@ def squared_distances(A: Array, B: Array, factor: float = 1.0, offset: float = 0
     left[:, :-2], left[:, -2], left[:, -1] = A, row_dots(A, A), 1
     right[:, :-2], right[:, -2] = -2 * factor * B, factor
     right[:, -1] = factor * row_dots(B, B) + offset
-    distances: Array = left @ right.T
-    return distances
+    return left @ right.T
 
 
 def gaussian_similarity(A: Array, B: Array, gamma: float = 1.0, log_peak: float = 0.0) -> Array:
@@ -61,5 +59,4 @@ def whitener(K: Array) -> tuple[Array, float]:
 
 def diagonal(K: Array) -> Array:
     """A writable view of the diagonal of `K`."""
-    view: Array = np.einsum("ii->i", K)
-    return view
+    return np.einsum("ii->i", K)

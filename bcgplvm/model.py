@@ -81,18 +81,21 @@ class Model:
     def log_density(self, Y: Array) -> Array:
         """The log predictive density of each row's observed cells, at its latent point."""
         mean, std = self.generate(self.place(Y), with_std=True).swapaxes(0, 1)
-        terms: Array = np.nansum(((Y - mean) / std) ** 2 + 2 * np.log(std) + LOG_2PI, axis=1)
+        terms = np.nansum(((Y - mean) / std) ** 2 + 2 * np.log(std) + LOG_2PI, axis=1)
         return -terms / 2
 
     def calibrate(self, filled: Array, observed: Array) -> None:
         """Set `placement_variance`, from the sample on which the mapping was set up."""
-        if isinstance(mapping := self.mapping, LandmarkMapping):
-            rows = subset(len(filled), mapping.n_landmarks)
-            rows = rows[subset(len(rows), 1000)]
+        if not isinstance(mapping := self.mapping, LandmarkMapping):
+            return
+        probes, shortfalls = subset(len(filled), mapping.n_landmarks), []
+        probes = probes[subset(len(probes), 1000)]
+        for rows in (probes[fold::5] for fold in range(min(5, len(probes)))):
             H = mapping.prepare(self.fixed, filled[rows] * self.units.common, as_unseen=True)
-            mean, variance = self.posterior.predict(mapping.forward(self.params["mapping"], H)[0])
-            shortfall = ((observed[rows] - mean) / 1.96) ** 2 - variance
-            self.placement_variance = max(float(np.nanquantile(shortfall, 0.95)), 0.0)
+            X, _ = mapping.forward(self.params["mapping"], H)
+            mean, variance = self.posterior.without(rows).predict(X)
+            shortfalls.append(((observed[rows] - mean) / 1.96) ** 2 - variance)
+        self.placement_variance = max(float(np.nanquantile(np.vstack(shortfalls), 0.95)), 0.0)
 
     def draw_latent(self, count: int, rng: np.random.Generator) -> Array:
         """Latent points like the training rows': each between an anchor and a neighbour of it."""
@@ -100,15 +103,14 @@ class Model:
         first = rng.integers(len(around), size=count)
         second = around[first, rng.integers(around.shape[1], size=count)]
         share = rng.random((count, 1))
-        points: Array = share * self.anchors[first] + (1 - share) * self.anchors[second]
-        return points
+        return share * self.anchors[first] + (1 - share) * self.anchors[second]
 
     def relevance(self) -> Array:
         """Each latent dimension's share of how much the predictions change across the map."""
         centre, nudges = self.posterior.mean(self.anchors), np.diag(1e-3 * self.anchors.std(0))
         change = [np.square(self.posterior.mean(self.anchors + n) - centre).sum() for n in nudges]
-        shares: Array = np.array(change) + 1e-300
-        return shares / np.sum(shares)
+        shares = np.array(change) + 1e-300
+        return shares / shares.sum()
 
     def state(self) -> dict[str, Any]:
         """Everything in the model, as plain values, arrays and parts."""

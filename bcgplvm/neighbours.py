@@ -54,7 +54,7 @@ def spread_out(X: Array, size: int, rng: np.random.Generator) -> Array:
 def principal_axes(Y: Array, count: int) -> Array:
     """At most `count` leading principal axes of `Y`, as columns."""
     centred = Y - Y.mean(0)
-    axes: Array = randomized_svd(
+    axes = randomized_svd(
         centred, min(count, *Y.shape), n_oversamples=20, n_iter=4, random_state=0
     )[2]
     return axes.T

@@ -37,6 +37,10 @@ class Posterior(ABC):
     def state(self) -> Arrays:
         """The arrays from which the likelihood can restore this posterior."""
 
+    def without(self, rows: Array) -> "Posterior":
+        """The posterior had some training rows not been seen, where that makes a difference."""
+        return self
+
     @cached_property
     def explaining(self) -> Array:
         """A matrix `Q` for which `k Q k` is the variance explained in a typical column."""

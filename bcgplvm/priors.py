@@ -25,7 +25,7 @@ def flat(offsets: Array) -> tuple[float, Array]:
 
 def gaussian(offsets: Array) -> tuple[float, Array]:
     """The paper's unit Gaussian."""
-    return float(-np.vdot(offsets, offsets) / 2), -offsets
+    return -float(np.vdot(offsets, offsets)) / 2, -offsets
 
 # %% ../nbs/17_priors.ipynb #f8d6e85b
 def tether_radius(X0: Array) -> float:

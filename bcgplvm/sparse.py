@@ -24,7 +24,7 @@ from .rows import Passes, Rows, add, total
 def _sandwich(W: Array, S: Array, transpose: bool = False) -> Array:
     """`W S Wᵀ`, or `Wᵀ S W`, for triangular `W` and symmetric `S`."""
     half = blas.dtrmm(1, W, S.T, lower=True, trans_a=transpose)
-    whole: Array = blas.dtrmm(1, W, half, side=1, lower=True, trans_a=not transpose, overwrite_b=1)
+    whole = blas.dtrmm(1, W, half, side=1, lower=True, trans_a=not transpose, overwrite_b=1)
     return whole.T
 
 

@@ -15,6 +15,7 @@ from functools import cache
 from threading import Lock, current_thread
 from typing import Any, TypeVar
 
+import numpy as np
 import scipy.linalg  # noqa: F401 (loads SciPy's BLAS before the libraries are listed)
 from threadpoolctl import ThreadpoolController
 
@@ -52,6 +53,10 @@ class _Cores:
 
 
 cores = _Cores()
+
+# glibc returns freed blocks to the system, and pays to fault them in again, until it has seen a
+# larger one freed. Freeing this untouched one takes a third off the time of a sparse evaluation.
+np.empty(31 * 2**20, np.uint8)
 
 # %% ../nbs/05_threads.ipynb #bd5160a5
 T = TypeVar("T")

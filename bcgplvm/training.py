@@ -51,13 +51,13 @@ class Run:
 
     def train(self, optimiser: Optimiser, max_iter: int, bar: Any, settle: bool = True) -> None:
         """Optimise until convergence, `max_iter` iterations or Ctrl-C."""
-        self.value, _ = self.loss(self.x)
-        if not np.isfinite(self.value):
-            raise ValueError(
-                "The objective is not finite at the start. Check the kernel's and the mapping's "
-                "settings, and test a plugin with bcgplvm.testing."
-            )
         try:
+            self.value, _ = self.loss(self.x)
+            if not np.isfinite(self.value):
+                raise ValueError(
+                    "The objective is not finite at the start. Check the kernel's and the "
+                    "mapping's settings, and test a plugin with bcgplvm.testing."
+                )
             if not optimiser.precondition:
                 self._round(optimiser, np.ones_like(self.x), max_iter, bar)
                 return

@@ -3,6 +3,8 @@
 import numpy as np
 
 from bcgplvm import Mapping
+from bcgplvm.linalg import Array, Arrays
+from bcgplvm.mappings import MappingBack
 from bcgplvm.parts import require_count, require_positive
 
 
@@ -12,7 +14,7 @@ class FourierMapping(Mapping):
     n_waves: int = 200
     width: float = 1.0  # of the RBF kernel that the waves imitate, relative to the data's spread
 
-    def init(self, Y, X0, rng):
+    def init(self, Y: Array, X0: Array, rng: np.random.Generator) -> tuple[Arrays, Arrays]:
         require_count("n_waves", self.n_waves)
         require_positive("width", self.width)
         lengthscale = self.width * np.sqrt(Y.var(0).sum())
@@ -22,8 +24,8 @@ class FourierMapping(Mapping):
         }
         return {"W": rng.normal(size=(self.n_waves, X0.shape[1]))}, fixed
 
-    def prepare(self, fixed, Y):
+    def prepare(self, fixed: Arrays, Y: Array) -> Array:
         return np.sqrt(2 / self.n_waves) * np.cos(Y @ fixed["frequencies"] + fixed["phases"])
 
-    def forward(self, weights, H):
+    def forward(self, weights: Arrays, H: Array) -> tuple[Array, MappingBack]:
         return H @ weights["W"], lambda dX: {"W": H.T @ dX}

@@ -10,6 +10,8 @@ import torch
 from torch import nn
 
 from bcgplvm import Mapping
+from bcgplvm.linalg import Array, Arrays
+from bcgplvm.mappings import MappingBack
 from bcgplvm.parts import require_count
 
 _global_generator = Lock()
@@ -19,10 +21,10 @@ class ModuleMapping(Mapping):
     """A mapping whose gradients come from PyTorch. A subclass gives `build`."""
 
     @abstractmethod
-    def build(self, n_features, n_components):
+    def build(self, n_features: int, n_components: int) -> nn.Module:
         """A new module that takes rows × `n_features` to rows × `n_components`."""
 
-    def _network(self, n_features, n_components, seed):
+    def _network(self, n_features: int, n_components: int, seed: int) -> nn.Module:
         """A network for one call alone, so that threads share nothing."""
         # Layers draw their first weights from the global generator: borrow it and put it back.
         with _global_generator, torch.random.fork_rng(devices=[]), torch.no_grad():
@@ -32,22 +34,23 @@ class ModuleMapping(Mapping):
                 network(torch.zeros(2, n_features, dtype=torch.float64))
         return network
 
-    def init(self, Y, X0, rng):
+    def init(self, Y: Array, X0: Array, rng: np.random.Generator) -> tuple[Arrays, Arrays]:
         recipe = np.array([Y.shape[1], X0.shape[1], rng.integers(2**63)])
         network, scale = self._network(*recipe.tolist()), np.asarray(Y.std())
         _require_row_function(network, torch.tensor(Y[:16] / scale), X0.shape[1])
         # No tensor's name starts with a dot.
-        weights, fixed = {}, {".recipe": recipe, ".scale": scale}
+        fixed: Arrays = {".recipe": recipe, ".scale": scale}
+        weights: Arrays = {}
         for name, tensor in _tensors(network).items():
             (weights if tensor.requires_grad else fixed)[name] = tensor.detach().numpy()
         if not weights:
             raise ValueError("The module has no parameters to learn.")
         return weights, fixed
 
-    def prepare(self, fixed, Y):
+    def prepare(self, fixed: Arrays, Y: Array) -> tuple[Arrays, Array]:
         return fixed, Y / fixed[".scale"]
 
-    def forward(self, weights, H):
+    def forward(self, weights: Arrays, H: tuple[Arrays, Array]) -> tuple[Array, MappingBack]:
         fixed, rows = H
         network = self._network(*fixed[".recipe"].tolist())
         tensors = _tensors(network)
@@ -56,18 +59,18 @@ class ModuleMapping(Mapping):
         with torch.enable_grad():
             X = network(torch.tensor(rows))
 
-        def back(dX):
+        def back(dX: Array) -> Arrays:
             gradients = torch.autograd.grad(X, learned, torch.tensor(dX), materialize_grads=True)
             return {name: g.numpy() for name, g in zip(weights, gradients, strict=True)}
 
         return X.detach().numpy(), back
 
 
-def _tensors(network):
+def _tensors(network: nn.Module) -> dict[str, torch.Tensor]:
     return dict(network.named_parameters()) | dict(network.named_buffers())
 
 
-def _fill(tensors, arrays):
+def _fill(tensors: dict[str, torch.Tensor], arrays: Arrays) -> None:
     shapes = {(name, tuple(tensor.shape)) for name, tensor in tensors.items()}
     if unmatched := shapes ^ {(name, array.shape) for name, array in arrays.items()}:
         raise ValueError(
@@ -78,7 +81,7 @@ def _fill(tensors, arrays):
 
 
 @torch.no_grad()
-def _require_row_function(network, rows, n_components):
+def _require_row_function(network: nn.Module, rows: torch.Tensor, n_components: int) -> None:
     X = network(rows.clone())
     if X.shape != (len(rows), n_components):
         raise ValueError(
@@ -99,14 +102,14 @@ class TorchMapping(ModuleMapping):
     n_hidden: int = 64
     n_layers: int = 2
 
-    def build(self, n_features, n_components):
+    def build(self, n_features: int, n_components: int) -> nn.Module:
         if isinstance(self.module, nn.Module):
             return deepcopy(self.module)
         if self.module is not None:
             raise ValueError(f"module must be a torch.nn.Module or None, not {self.module!r}.")
         require_count("n_hidden", self.n_hidden)
         require_count("n_layers", self.n_layers)
-        layers = []
+        layers: list[nn.Module] = []
         for inputs in [n_features] + [self.n_hidden] * (self.n_layers - 1):
             layers += [nn.Linear(inputs, self.n_hidden), nn.Tanh()]
         return nn.Sequential(*layers, nn.Linear(self.n_hidden, n_components))
@@ -119,7 +122,7 @@ class ConvMapping(ModuleMapping):
     n_channels: int = 8
     n_hidden: int = 64
 
-    def build(self, n_features, n_components):
+    def build(self, n_features: int, n_components: int) -> nn.Module:
         height = isqrt(n_features) if self.height is None else self.height
         require_count("height", height)
         require_count("n_channels", self.n_channels)
