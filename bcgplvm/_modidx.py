@@ -496,8 +496,10 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                  'bcgplvm.threads._pool': ('threads.html#_pool', 'bcgplvm/threads.py'),
                                  'bcgplvm.threads.thread_map': ('threads.html#thread_map', 'bcgplvm/threads.py')},
             'bcgplvm.training': { 'bcgplvm.training.Run': ('training.html#run', 'bcgplvm/training.py'),
+                                  'bcgplvm.training.Run._reseat': ('training.html#run._reseat', 'bcgplvm/training.py'),
                                   'bcgplvm.training.Run._round': ('training.html#run._round', 'bcgplvm/training.py'),
                                   'bcgplvm.training.Run.train': ('training.html#run.train', 'bcgplvm/training.py'),
-                                  'bcgplvm.training._Converged': ('training.html#_converged', 'bcgplvm/training.py'),
+                                  'bcgplvm.training._Stop': ('training.html#_stop', 'bcgplvm/training.py'),
                                   'bcgplvm.training.block_scales': ('training.html#block_scales', 'bcgplvm/training.py'),
-                                  'bcgplvm.training.progress_bar': ('training.html#progress_bar', 'bcgplvm/training.py')}}}
+                                  'bcgplvm.training.progress_bar': ('training.html#progress_bar', 'bcgplvm/training.py'),
+                                  'bcgplvm.training.reseated': ('training.html#reseated', 'bcgplvm/training.py')}}}

@@ -105,13 +105,11 @@ class MLPMapping(Mapping):
 
     def init(self, Y: Array, X0: Array, rng: np.random.Generator) -> tuple[Arrays, Arrays]:
         require_count("n_hidden", self.n_hidden)
-
-        def layer(inputs: int, outputs: int) -> tuple[Array, Array]:
-            weights = rng.normal(scale=(inputs + 1) ** -0.5, size=(inputs + 1, outputs))
-            return weights[:-1], weights[-1]
-
-        (U, c), (W, bias) = layer(Y.shape[1], self.n_hidden), layer(self.n_hidden, X0.shape[1])
-        return {"U": U, "c": c, "W": W, "bias": bias}, {"scale": np.asarray(Y.std())}
+        fixed, n_inputs = {"scale": np.asarray(Y.std())}, Y.shape[1] + 1
+        first = rng.normal(scale=0.1 / np.sqrt(n_inputs), size=(n_inputs, self.n_hidden))
+        U, c, W = first[:-1], first[-1], rng.normal(size=(self.n_hidden, X0.shape[1]))
+        X = np.tanh(self.prepare(fixed, Y) @ U + c) @ W
+        return {"U": U, "c": c, "W": W / X.std(0), "bias": -X.mean(0) / X.std(0)}, fixed
 
     def prepare(self, fixed: Arrays, Y: Array) -> Array:
         return Y / fixed["scale"]

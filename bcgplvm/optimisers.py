@@ -33,7 +33,7 @@ class Optimiser(Part, ABC):
     """A way to minimise a smooth function."""
 
     group: ClassVar[str] = "optimisers"
-    # Whether a fit may run this optimiser in rounds, rescaling the parameters before each.
+    # Whether a fit may run this optimiser in rounds, and rescale or adjust parameters between.
     precondition: ClassVar[bool] = True
 
     @abstractmethod

@@ -52,11 +52,11 @@ class _Cores:
             yield
 
 
-cores = _Cores()
-
 # glibc returns freed blocks to the system, and pays to fault them in again, until it has seen a
 # larger one freed. Freeing this untouched one takes a third off the time of a sparse evaluation.
 np.empty(31 * 2**20, np.uint8)
+
+cores = _Cores()
 
 # %% ../nbs/05_threads.ipynb #bd5160a5
 T = TypeVar("T")
