@@ -416,6 +416,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                 'bcgplvm.search._variance': ('search.html#_variance', 'bcgplvm/search.py'),
                                 'bcgplvm.search.minimise_each': ('search.html#minimise_each', 'bcgplvm/search.py')},
             'bcgplvm.sne': { 'bcgplvm.sne._divergence': ('sne.html#_divergence', 'bcgplvm/sne.py'),
+                             'bcgplvm.sne._pull': ('sne.html#_pull', 'bcgplvm/sne.py'),
                              'bcgplvm.sne._push': ('sne.html#_push', 'bcgplvm/sne.py'),
                              'bcgplvm.sne.affinities': ('sne.html#affinities', 'bcgplvm/sne.py'),
                              'bcgplvm.sne.embed': ('sne.html#embed', 'bcgplvm/sne.py')},

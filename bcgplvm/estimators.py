@@ -62,7 +62,7 @@ class GPLVM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         The number of starts. The one that reaches the best objective is kept.
     max_iter : int
         The most iterations from each start.
-    tol : float
+    tol : float or "auto"
         Stop when an iteration gains less than this for each observed cell. Zero never stops early.
     warm_start : bool
         Whether `fit` goes on from the fitted model.
@@ -103,7 +103,7 @@ class GPLVM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         standardise: bool = False,
         n_init: int = 1,
         max_iter: int = 1000,
-        tol: float = 1e-4,
+        tol: float | str = "auto",
         warm_start: bool = False,
         random_state: int | np.random.Generator | None = 0,
         verbose: bool | str = "auto",
@@ -360,7 +360,7 @@ class BCGPLVM(GPLVM):
         standardise: bool = False,
         n_init: int = 1,
         max_iter: int = 1000,
-        tol: float = 1e-4,
+        tol: float | str = "auto",
         warm_start: bool = False,
         random_state: int | np.random.Generator | None = 0,
         verbose: bool | str = "auto",

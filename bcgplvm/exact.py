@@ -16,7 +16,7 @@ from scipy.linalg import blas, lapack
 
 from .gaps import Patterns, signature
 from .kernels import Kernel
-from .linalg import LOG_2PI, Array, Arrays, cholesky, diagonal, row_dots, whitener
+from .linalg import LOG_2PI, Array, Arrays, cholesky, diagonal, whitener
 from .posterior import Posterior
 from .rows import total
 from .threads import cores
@@ -34,7 +34,7 @@ def _covariance(
     diagonal(K)[:] += noise
 
     def back(dK: Array) -> tuple[Arrays, Array]:
-        dX, terms = np.zeros_like(X), []
+        dX, terms = np.zeros(X.shape), []
         for (band, onward), band_back in zip(bands, backs, strict=True):
             dparams, dband, donward = band_back(dK[band, onward])
             dX[band] += dband
@@ -76,10 +76,11 @@ class ExactLikelihood:
                 volume += self._leave_out_gaps(P, alpha)
             # Each entry off the diagonal stands for its mirror image too, and so counts twice.
             dK = blas.dsyrk(1, alpha, -self.n_columns, P, lower=True, overwrite_c=True).T
-        diagonal(dK)[:] /= 2
+        dnoise = diagonal(dK)
+        dnoise /= 2
         dparams, dX = back(dK)
-        value = -(row_dots(self.Y, alpha).sum() + volume + self.n_cells * LOG_2PI) / 2
-        return value, {"kernel": dparams, "noise": dK.trace(), "X": dX, "Y": -alpha}
+        value = -(np.vdot(self.Y.T, alpha.T) + volume + self.n_cells * LOG_2PI) / 2
+        return value, {"kernel": dparams, "noise": dnoise.sum(), "X": dX, "Y": -alpha}
 
     def _leave_out_gaps(self, P: Array, alpha: Array) -> float:
         """Correct `alpha`, average `P` over the columns, and return the added log determinants."""

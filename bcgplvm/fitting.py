@@ -179,6 +179,7 @@ class Fitter:
             rehearsal = Run(self.loss(start, sample_only=True), run.x, plan.tol)
             rehearsal.train(plan.optimiser, plan.max_iter, bar, settle)
             run.x, run.interrupted, settle = rehearsal.x, rehearsal.interrupted, False
+            run.tol *= 3
         if not run.interrupted:
             run.train(plan.optimiser, plan.max_iter, bar, settle)
         return run

@@ -16,7 +16,9 @@ from .threads import thread_map
 def signature(Y: Array, first_row: int = 0) -> Array:
     """For each column, a number that identifies which of these rows it misses."""
     keys = np.random.default_rng(first_row).integers(2**64, size=len(Y), dtype=np.uint64)
-    return keys @ np.isnan(Y)
+    missing = np.isnan(Y)
+    rows = missing.any(1)
+    return keys[rows] @ missing[rows]
 
 
 class Patterns:

@@ -11,6 +11,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import field
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -87,9 +88,9 @@ class Stationary(Kernel):
         def back(dK: Array) -> tuple[Arrays, Array, Array]:
             G = dK * pull
             (dA, weights), (dB, _) = _towards(G, A, B), _towards(G.T, B, A)
-            moment = np.einsum("iq,iq->q", dA, A) + np.einsum("iq,iq->q", dB, B)
+            dot = partial(np.vecdot, axis=0) if self.ard else np.vdot
             dparams = {
-                "lengthscale": -(moment if self.ard else moment.sum()) / lengthscale,
+                "lengthscale": -(dot(dA, A) + dot(dB, B)) / lengthscale,
                 "variance": (weights.sum() if pull is K else row_dots(dK, K).sum()) / variance,
             }
             return dparams, dA / lengthscale, dB / lengthscale
@@ -105,8 +106,8 @@ class Stationary(Kernel):
 
 def _towards(G: Array, A: Array, B: Array) -> tuple[Array, Array]:
     """`Σⱼ Gᵢⱼ (bⱼ - aᵢ)` and `Σⱼ Gᵢⱼ`, in one pass over `G`."""
-    padded = np.ones((len(B), B.shape[1] + 1))
-    padded[:, :-1] = B
+    padded = np.empty((len(B), B.shape[1] + 1))
+    padded[:, :-1], padded[:, -1] = B, 1
     sums = G @ padded
     return sums[:, :-1] - sums[:, -1:] * A, sums[:, -1]
 

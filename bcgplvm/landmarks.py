@@ -28,9 +28,9 @@ class LandmarkMapping(Mapping):
         require_count("n_landmarks", self.n_landmarks, least=2)
         require_count("n_neighbours", self.n_neighbours)
         axes = search_axes(Y) / Y.std()
-        chosen = subset(len(Y), self.n_landmarks)
-        chosen = chosen[np.sort(np.unique(Y[chosen], axis=0, return_index=True)[1])]
-        Y, start = Y @ axes, X0[chosen]
+        Y, chosen = Y @ axes, subset(len(Y), self.n_landmarks)
+        chosen = chosen[np.sort(np.unique(Y[chosen].round(9), axis=0, return_index=True)[1])]
+        start = X0[chosen]
         crowd = int(np.clip(len(chosen) // 10, 2, self.n_neighbours + 1))
         around, spacing = nearest(start, X0, crowd * len(Y) // len(chosen))
         noise = Y[chosen] - sum(Y[column] for column in around.T) / around.shape[1]

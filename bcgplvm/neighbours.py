@@ -53,11 +53,16 @@ def spread_out(X: Array, size: int, rng: np.random.Generator) -> Array:
 # %% ../nbs/12_neighbours.ipynb #3c42e854
 def principal_axes(Y: Array, count: int) -> Array:
     """At most `count` leading principal axes of `Y`, as columns."""
-    centred = Y - Y.mean(0)
-    axes = randomized_svd(
-        centred, min(count, *Y.shape), n_oversamples=20, n_iter=4, random_state=0
-    )[2]
-    return axes.T
+    centred, count = Y - Y.mean(0), min(count, *Y.shape)
+    if min(Y.shape) > 1000:
+        return randomized_svd(centred, count, n_oversamples=20, n_iter=4, random_state=0)[2].T
+    wide = Y.shape[1] > len(Y)
+    squares, vectors = np.linalg.eigh(centred @ centred.T if wide else centred.T @ centred)
+    leading = np.flatnonzero(squares > 1e-12 * squares[-1])[::-1][:count]
+    axes = (
+        centred.T @ vectors[:, leading] / np.sqrt(squares[leading]) if wide else vectors[:, leading]
+    )
+    return axes * np.sign(np.sum(axes**3, axis=0) + 1e-9)  # a sign that rounding cannot flip
 
 
 def search_axes(Y: Array) -> Array:

@@ -6,6 +6,7 @@
 __all__ = ['NOISE_FLOOR', 'Batch', 'Evaluation', 'Objective', 'Loss']
 
 # %% ../nbs/31_objective.ipynb #8b655c09
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -162,6 +163,6 @@ class Loss:
             except np.linalg.LinAlgError:
                 return np.inf, np.zeros_like(x)
             value, gradient = log_likelihood + log_prior, self.layout.pull_back(x, gradients)
-            if not np.isfinite(value + gradient.sum()):
+            if not math.isfinite(value + gradient @ gradient):
                 return np.inf, np.zeros_like(x)
         return -value, -gradient

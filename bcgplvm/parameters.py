@@ -24,15 +24,14 @@ class Layout:
         self.groups = list(template)
         self.blocks: list[tuple[str, str, slice, tuple[int, ...]]] = []
         self.size = 0
-        logged: list[int] = []
+        logged: list[Array] = []
         for group, arrays in template.items():
             for name, array in arrays.items():
                 span = slice(self.size, self.size + np.size(array))
                 self.blocks.append((group, name, span, np.shape(array)))
                 self.size = span.stop
-                if group in positive:
-                    logged.extend(range(span.start, span.stop))
-        self.logged = np.array(logged, dtype=int)
+                logged.append(np.full(np.size(array), group in positive))
+        self.logged = np.concatenate(logged)
 
     def _join(self, params: Parameters) -> Array:
         return np.concatenate([params[g][name] for g, name, _, _ in self.blocks], axis=None)
@@ -45,8 +44,7 @@ class Layout:
 
     def unflatten(self, x: Array) -> Parameters:
         """The parameters that `x` stands for."""
-        values = x.copy()
-        values[self.logged] = np.exp(x[self.logged])
+        values = np.exp(x, out=x.copy(), where=self.logged)
         params: Parameters = {group: {} for group in self.groups}
         for group, name, span, shape in self.blocks:
             params[group][name] = values[span].reshape(shape)
@@ -54,9 +52,7 @@ class Layout:
 
     def pull_back(self, x: Array, gradients: Parameters) -> Array:
         """The gradient with respect to `x`, from those with respect to the parameters."""
-        dx = self._join(gradients)
-        dx[self.logged] *= np.exp(x[self.logged])
-        return dx
+        return self._join(gradients) * np.exp(x * self.logged)
 
 # %% ../nbs/02_parameters.ipynb #ac34bdc2
 def prefixed(prefix: str, arrays: Arrays) -> Arrays:

@@ -59,7 +59,7 @@ class Plan:
     standardise: bool
     n_init: int
     max_iter: int
-    tol: float
+    tol: Any
     warm_start: bool
     random_state: Any
     verbose: bool | str
@@ -78,7 +78,6 @@ class Plan:
         require_count("n_init", self.n_init)
         require_count("max_iter", self.max_iter, least=0)
         require_positive("smoothness", self.smoothness, or_zero=True)
-        require_positive("tol", self.tol, or_zero=True)
         for name in "standardise", "warm_start":
             _require_choice(name, np.asarray(getattr(self, name)).tolist(), [True, False])
         if self.n_components > (most := min(self.shape[0] - 1, self.shape[1])):
@@ -89,6 +88,9 @@ class Plan:
         self._choose_approximation()
         self._choose_start()
         self._choose_prior()
+        if _is_auto(self.tol):
+            self.tol = 5e-4 if self.prior == "neighbours" and self.smoothness else 1e-4
+        require_positive("tol", self.tol, or_zero=True)
 
     def _choose_approximation(self) -> None:
         n_rows = self.shape[0]

@@ -20,7 +20,7 @@ _all_ = ["Prior"]
 
 def flat(offsets: Array) -> tuple[float, Array]:
     """No preference."""
-    return 0.0, np.zeros_like(offsets)
+    return 0.0, np.zeros(offsets.shape)
 
 
 def gaussian(offsets: Array) -> tuple[float, Array]:

@@ -7,6 +7,8 @@ __all__ = ['affinities', 'embed']
 
 # %% ../nbs/15_sne.ipynb #502ad5b8
 from functools import partial
+from operator import call
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -18,7 +20,7 @@ from .rows import total
 from .threads import thread_map
 
 # %% ../nbs/15_sne.ipynb #5ab5a3c1
-def affinities(Y: Array, perplexity: float) -> sparse.coo_array:
+def affinities(Y: Array, perplexity: float) -> sparse.csr_array:
     """The upper triangle of the symmetric affinities `P`, which sums to one."""
     found, distances = nearest(Y, Y, min(len(Y), int(3 * perplexity) + 1))
     order = distances.argsort()[:, 1:]  # a row is not its own neighbour
@@ -34,37 +36,48 @@ def affinities(Y: Array, perplexity: float) -> sparse.coo_array:
         log_precision += step * np.sign(entropy - np.log(perplexity))[:, None]
     starts = np.arange(len(Y) + 1) * P.shape[1]
     graph = sparse.csr_array(((P / mass[:, None]).ravel(), found.ravel(), starts), (len(Y),) * 2)
-    return sparse.triu(graph + graph.T, 1, format="coo") / len(Y)
+    return sparse.triu(graph + graph.T, 1, format="csr") / len(Y)
 
 # %% ../nbs/15_sne.ipynb #93699d1f
-def _push(X: Array, tail: float, first: int) -> dict[str, Array]:
+_TILE = 192
+_LATER = np.triu(np.ones((_TILE, _TILE), np.float32), 1)
+
+
+def _push(padded: Array, tail: float, first: int) -> dict[str, Any]:
     """Sums of `q` and of its gradient, over the pairs whose earlier point is in one tile."""
-    tile, onward = X[first : first + 128], X[first:]
-    base = squared_distances(tile, onward, 1 / tail, 1)
+    tile, onward = padded[first : first + _TILE], padded[first:]
+    base = squared_distances(tile[:, :-1], onward[:, :-1], 1 / tail, 1)
     np.reciprocal(base.clip(1, np.inf, out=base), out=base)
-    base[:, : len(tile)] = np.triu(base[:, : len(tile)], 1)
+    base[:, : len(tile)] *= _LATER[: len(tile), : len(tile)]
     q = base if tail == 1 else base**tail
-    mass = (q @ np.ones(len(onward), X.dtype)).sum(dtype=float)
+    mass = (q @ np.ones(len(onward), np.float32)).sum(dtype=float)
     q *= base
-    padded = np.column_stack([onward, np.ones(len(onward), X.dtype)])
-    sums = np.zeros((len(X), X.shape[1] + 1))
-    sums[first:] = q.T @ padded[: len(tile)]
-    sums[first : first + 128] += q @ padded
+    sums = np.zeros(padded.shape)
+    sums[first:] = (tile.T @ q).T
+    sums[first : first + _TILE] += q @ onward
     return {"mass": mass, "sums": sums}
 
 
-def _divergence(P: sparse.coo_array, exaggeration: float, x: Array) -> tuple[float, Array]:
+def _pull(P: sparse.csr_array, padded: Array, tail: float) -> dict[str, Any]:
+    """The cost of the neighbours' distances, and the sums for its gradient."""
+    counts = np.diff(P.indptr)
+    squares = ((x.repeat(counts) - x.take(P.indices)) ** 2 for x in padded.T[:-1])
+    stretch = 1 + total(squares) / tail
+    pull = sparse.csr_array((P.data / stretch, P.indices, P.indptr), P.shape)
+    return {"cost": tail * P.data @ np.log(stretch), "sums": pull @ padded + pull.T @ padded}
+
+
+def _divergence(P: sparse.csr_array, x: Array) -> tuple[float, Array]:
     n = P.shape[0]
     X, tail = x.reshape(n, -1), max(1, 500 / n)
-    push = total(thread_map(partial(_push, X.astype(np.float32), tail), range(0, n, 128)))
-    gradient = (push["sums"][:, :-1] - push["sums"][:, -1:] * X) / push["mass"]
-    offsets = [column.take(P.row) - column.take(P.col) for column in X.T]
-    stretch = 1 + total(offset**2 for offset in offsets) / tail
-    for column, offset in zip(gradient.T, offsets, strict=True):
-        pull = exaggeration * P.data / stretch * offset
-        column += np.bincount(P.row, pull, n) - np.bincount(P.col, pull, n)
-    value = exaggeration * tail * P.data @ np.log(stretch) + np.log(push["mass"])
-    return n * value, 2 * n * gradient.ravel()
+    padded = np.column_stack([X, np.ones(n)])  # one product then gives Σ w x and Σ w
+    single = padded.astype(np.float32)
+    pushes = [partial(_push, single, tail, first) for first in range(0, n, _TILE)]
+    pull, *pushed = thread_map(call, [partial(_pull, P, padded, tail), *pushes])
+    push = total(pushed)
+    sums = push["sums"] / push["mass"] - pull["sums"]
+    gradient = sums[:, :-1] - sums[:, -1:] * X
+    return n * (pull["cost"] + np.log(push["mass"])), 2 * n * gradient.ravel()
 
 
 def embed(Y: Array, X: Array) -> Array:
@@ -73,6 +86,6 @@ def embed(Y: Array, X: Array) -> Array:
     # An exaggerated pull first gathers each group in one place. Crowded maps keep a little of it.
     for exaggeration, steps in (4, 30), (np.clip(len(Y) / 2000, 1, 1.5), 70):
         X = X / min(X.std(), 1)  # a small map can shrink to a point under the strong pull
-        divergence = partial(_divergence, P, exaggeration)
+        divergence = partial(_divergence, exaggeration * P)
         X = LBFGS().minimise(divergence, X.ravel(), steps).x.reshape(X.shape)
     return X

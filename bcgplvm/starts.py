@@ -28,7 +28,7 @@ def pca_start(Y: Array, n_components: int, rng: np.random.Generator) -> Array:
     """The principal component scores, each scaled to unit variance."""
     scores = (Y - Y.mean(0)) @ principal_axes(Y, n_components)
     spread = scores.std(0)
-    real = np.flatnonzero(spread > 1e-7 * spread[0])
+    real = np.flatnonzero(spread > 1e-6 * spread[0])
     X = 1e-3 * random_start(Y, n_components, rng)  # for the directions that the data lacks
     X[:, real] = scores[:, real] / spread[real]
     return X

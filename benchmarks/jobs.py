@@ -1,0 +1,194 @@
+"""One side of one comparison. `run.py` starts this file afresh for each, so no peer warms another.
+
+A job returns its timings in `seconds`, and whatever shows the quality that it reached.
+"""
+
+import json
+import resource
+import sys
+import timeit
+import warnings
+from collections.abc import Callable
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from data import load, split
+
+from bcgplvm import BCGPLVM, GPLVM, metrics
+from bcgplvm.linalg import Array
+
+Report = dict[str, Any]
+
+
+def repeated(call: Callable[[], object], repeats: int = 7) -> list[float]:
+    """Seconds for each call, after a warm-up, in batches of about a fifth of a second."""
+    call()
+    number = max(1, int(0.2 / timeit.timeit(call, number=1)))
+    return [seconds / number for seconds in timeit.repeat(call, number=number, repeat=repeats)]
+
+
+def timed(call: Callable[[], Any]) -> tuple[Any, list[float]]:
+    start = perf_counter()
+    return call(), [perf_counter() - start]
+
+
+def our_model(inducing: int = 0, gamma: float = 0, **settings: Any) -> GPLVM:
+    """The model that GPy also has: an RBF kernel, a PCA start and no prior."""
+    sparse = {"approximation": "vfe", "n_inducing": inducing}
+    model = BCGPLVM(mapping="kernel").set_params(mapping__gamma=gamma) if gamma else GPLVM()
+    model.set_params(init="pca", **sparse if inducing else {"approximation": "exact"})
+    return model.set_params(**settings)
+
+
+def gpy_copy(model: GPLVM, Y: Array) -> Any:
+    """GPy's model, at the parameters of ours."""
+    import GPy
+
+    params, X = model.model_.params, model.embedding_.copy()
+    kernel = GPy.kern.RBF(2, **params["kernel"])
+    if isinstance(model, BCGPLVM):
+        bumps = GPy.kern.RBF(Y.shape[1], lengthscale=model.mapping.gamma**-0.5)
+        mapping = GPy.mappings.Kernel(Y.shape[1], 2, Y, bumps)
+        bumps.fix()
+        copy = GPy.models.BCGPLVM(Y, 2, kernel=kernel, mapping=mapping)
+        mapping.A[:] = params["mapping"]["W"]
+    elif "inducing" in params:
+        copy = GPy.models.SparseGPLVM(Y, 2, X, kernel, num_inducing=model.n_inducing)
+        copy.Z[:] = params["inducing"]["Z"]
+    else:
+        copy = GPy.models.GPLVM(Y, 2, X=X, kernel=kernel)
+    copy.likelihood.variance[:] = model.noise_variance_
+    return copy
+
+
+def our_gradient(data: str, **settings: Any) -> Report:
+    from bcgplvm.data import as_rows
+    from bcgplvm.fitting import Fitter
+    from bcgplvm.plan import Plan
+    from bcgplvm.threads import cores
+
+    Y, _ = load(data)
+    model = BCGPLVM(init="pca") if "mapping" in settings else our_model(settings.pop("inducing", 0))
+    fitter = Fitter(Plan.of(model.set_params(**settings).get_params(False), Y.shape), as_rows(Y))
+    start = fitter.start(np.random.default_rng(0))
+    loss = fitter.loss(start)
+    x = loss.layout.flatten(start.params)
+    with cores:  # as in a fit
+        return {"seconds": repeated(lambda: loss(x)), "log likelihood": -loss(x)[0]}
+
+
+def gpy_gradient(data: str, inducing: int = 0) -> Report:
+    Y, _ = load(data)
+    model = gpy_copy(our_model(inducing, max_iter=0).fit(Y), Y)
+    x = model.optimizer_array.copy()
+    seconds = repeated(lambda: model._objective_grads(x), repeats=5)
+    return {"seconds": seconds, "log likelihood": np.sum(model.log_likelihood())}
+
+
+def lapack_inverse(data: str) -> Report:
+    from scipy.linalg import lapack
+
+    n, seconds = len(load(data)[0]), []
+    for _ in range(8):
+        K = np.asfortranarray(np.eye(n) + 0.5)
+        start = perf_counter()
+        L, _ = lapack.dpotrf(K, lower=True, overwrite_a=True, clean=False)
+        lapack.dpotri(L, lower=True, overwrite_c=True)
+        seconds.append(perf_counter() - start)
+    return {"seconds": seconds[1:]}
+
+
+def gpy_optimise(data: str, **settings: Any) -> Report:
+    Y, _ = load(data)
+    model = gpy_copy(our_model(max_iter=0, **settings).fit(Y), Y)
+    _, seconds = timed(model.optimize)
+    return {"seconds": seconds, "log likelihood": np.sum(model.log_likelihood())}
+
+
+def our_race(data: str, peer: Report, **settings: Any) -> Report:
+    """The shortest fit, in steps of a quarter, that reaches the peer's likelihood."""
+    Y, _ = load(data)
+    for max_iter in (10 * 1.25 ** np.arange(24)).astype(int):
+        model = our_model(max_iter=max_iter, tol=0, **settings)
+        if model.fit(Y).log_likelihood_ >= peer["log likelihood"]:
+            break
+    return {"seconds": repeated(lambda: model.fit(Y), 3), "log likelihood": model.log_likelihood_}
+
+
+def gpytorch_round_trip(data: str) -> Report:
+    from gpytorch_peer import round_trip
+
+    Y, new, *_ = split(data)
+    rows, seconds = timed(lambda: round_trip(Y, new))
+    return {"seconds": seconds, "held-out RMSE": metrics.relative_rmse(new, rows)}
+
+
+def our_round_trip(data: str) -> Report:
+    Y, new, *_ = split(data)
+
+    def round_trip() -> Array:
+        model = BCGPLVM().fit(Y)
+        return model.inverse_transform(model.transform(new))
+
+    error = metrics.relative_rmse(new, round_trip())
+    return {"seconds": repeated(round_trip, 3), "held-out RMSE": error}
+
+
+def embedder(method: str) -> Any:
+    if method == "umap":
+        from umap import UMAP
+
+        return UMAP()  # unseeded, or it would use one thread
+    if method == "tsne":
+        from sklearn.manifold import TSNE
+
+        return TSNE()
+    return BCGPLVM()
+
+
+def embed(data: str, method: str, gaps: float = 0) -> Report:
+    Y, labels = load(data)
+    Y[np.random.default_rng(0).random(Y.shape) < gaps] = np.nan
+    X, seconds = timed(lambda: embedder(method).fit_transform(Y))
+    return {"seconds": seconds, "errors": metrics.nearest_neighbour_errors(X, labels)}
+
+
+def fit(data: str, method: str) -> Report:
+    Y, new, labels, new_labels = split(data)
+    model = embedder(method)
+    _, seconds = timed(lambda: model.fit(Y))
+    errors = metrics.held_out_errors(model.embedding_, labels, model.transform(new), new_labels)
+    return {"seconds": seconds, f"errors of {len(new)} new rows": errors}
+
+
+def apply(data: str, method: str) -> Report:
+    """Both directions, for one row and for 10,000."""
+    Y, new, *_ = split(data)
+    rng, model, report = np.random.default_rng(0), embedder(method).fit(Y), {}
+    many = rng.choice(new, 10_000) + 0.05 * rng.normal(size=(10_000, Y.shape[1]))
+    latent = model.transform(many)
+    for name, rows in ("transform", many), ("inverse_transform", latent):
+        call = getattr(model, name)
+        report[f"{name} 1"] = repeated(lambda: call(rows[:1]), 3)  # noqa: B023
+        report[f"{name} 10000"] = timed(lambda: call(rows))[1]  # noqa: B023
+    return report
+
+
+def search(data: str, method: str) -> Report:
+    Y, new, *_ = split(data)
+    model = our_model(max_iter=60, tol=0).fit(Y)
+    peer = gpy_copy(model, Y) if method == "gpy" else None
+
+    def place() -> Array:
+        return np.array(peer.infer_newX(new)[0]) if peer else model.transform(new)
+
+    error = metrics.relative_rmse(new, model.inverse_transform(place()))
+    return {"seconds": repeated(place, 2), "held-out RMSE": error}
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    report = globals()[sys.argv[1]](**json.loads(sys.argv[2]))
+    report["MB"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+    print(json.dumps(report, default=float))
