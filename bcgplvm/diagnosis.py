@@ -20,6 +20,8 @@ def looks_like_noise(Y: Array, n_components: int) -> bool:
     if len(Y) < 20 or variance[widest[:n_components]].sum() >= 0.8 * variance.sum():
         return False
     Y, rng = Y[:, widest[:500]], np.random.default_rng(0)
+    if len(np.unique(Y, axis=0)) < 0.9 * len(Y):
+        return False  # among repeated rows, the spacing is zero either way
 
     def spacing(rows: Array) -> float:
         return float(np.sqrt(nearest(rows, rows, 4)[1].clip(0)).mean())

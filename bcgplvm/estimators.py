@@ -65,7 +65,7 @@ class GPLVM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     tol : float or "auto"
         Stop when an iteration gains less than this for each observed cell. Zero never stops early.
     warm_start : bool
-        Whether `fit` goes on from the fitted model.
+        Whether `fit` goes on from the fitted model, with its scaling and its inducing points.
     random_state : int, Generator or None
         The seed.
     verbose : bool or "auto"
@@ -292,6 +292,8 @@ class GPLVM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _validate(self, X: Any, reset: bool = False) -> Any:
         if not reset:
+            if self._is_plain(X):
+                return X
             check_is_fitted(self)
         if isinstance(X, np.ma.MaskedArray):
             X = np.ma.filled(X.astype(float), np.nan)
@@ -304,6 +306,12 @@ class GPLVM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             )
         X = X.compute_chunk_sizes() if np.isnan(X.size) else X
         return validate_data(self, X, reset=reset, skip_check_array=True)
+
+    def _is_plain(self, X: Any) -> bool:
+        """Whether scikit-learn's checks, which cost more than placing a row, would pass `X`."""
+        unnamed = hasattr(self, "model_") and not hasattr(self, "feature_names_in_")
+        plain = type(X) is np.ndarray and X.dtype.kind == "f" and X.size > 0
+        return unnamed and plain and X.shape[1:] == (self.n_features_in_,)
 
     def _apply(self, function: Callable[[Array], Array], data: Any, *shape: int) -> Any:
         return as_rows(data).stack(lambda chunk: function(checked(chunk)), *shape)

@@ -6,22 +6,20 @@
 __all__ = ['SAMPLE_SIZE', 'Start', 'Fitter', 'generator']
 
 # %% ../nbs/35_fitting.ipynb #818b8af6
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .data import Survey, Units
+from .batches import Reader
+from .data import Survey
 from .dynamics import Dynamics
 from .gaps import FirstGuess
 from .landmarks import LandmarkMapping
 from .linalg import Array, Arrays
-from .mappings import Coordinates, LinearMapping, Mapping
+from .mappings import Coordinates, LinearMapping
 from .model import Model
 from .neighbours import spread_out, subset
-from .objective import Batch, Loss, Objective
+from .objective import Loss, Objective
 from .parameters import Parameters
 from .parts import require_count
 from .plan import Plan
@@ -30,44 +28,10 @@ from .rows import Chunk, Rows, split, take
 from .starts import STARTS, fit_to_start
 from .training import Run, progress_bar
 
-# %% ../nbs/35_fitting.ipynb #f2c44cd9
+# %% ../nbs/35_fitting.ipynb #059d0d52
 SAMPLE_SIZE = 12_000
 
 
-@dataclass
-class _Reader:
-    """Turns chunks into batches. `fill` completes rows with gaps, for the mapping's eyes only."""
-
-    n_rows: int
-    units: Units
-    fill: Callable[[Array], Array] | None
-    mapping: Mapping
-    fixed: Arrays
-    origin: Arrays | None = None  # the weights that give the prior's centre
-
-    def _prepare(self, chunk: Chunk) -> Any:
-        if isinstance(self.mapping, Coordinates):
-            return chunk.span
-        Y = self.units.remove(chunk.values)
-        return self.mapping.prepare(
-            self.fixed, (self.fill(Y) if self.fill else Y) * self.units.common
-        )
-
-    def _if_small(self, rows: Any) -> Any:
-        large = isinstance(rows, np.ndarray) and rows[0].size * self.n_rows > 2**22
-        return None if large and self.n_rows > SAMPLE_SIZE and not self.fill else rows
-
-    def __call__(self, chunk: Chunk) -> Batch:
-        Y, H = self.units.remove(chunk.values), self._prepare(chunk)
-        centre = 0.0 if self.origin is None else self.mapping.forward(self.origin, H)[0]
-        load = partial(self._load, chunk, self._if_small(Y), self._if_small(H))
-        return Batch(chunk.span, load, centre)
-
-    def _load(self, chunk: Chunk, Y: Array | None, H: Any) -> tuple[Array, Any]:
-        Y = self.units.remove(chunk.values) if Y is None else Y
-        return Y, self._prepare(chunk) if H is None else H
-
-# %% ../nbs/35_fitting.ipynb #059d0d52
 class Start(NamedTuple):
     """Where a run begins."""
 
@@ -135,16 +99,14 @@ class Fitter:
         """Extend the sample's start to all the rows."""
         if len(X0) == self.n_rows:
             return X0
-        if kind in ("given", "random"):
-            return (
-                self.plan.init if kind == "given" else rng.normal(size=(self.n_rows, X0.shape[1]))
-            )
+        if kind == "given":
+            return self.plan.init
+        if kind == "random":
+            return rng.normal(size=(self.n_rows, X0.shape[1]))
         carrier = LinearMapping() if kind == "pca" else LandmarkMapping()
         weights, fixed = carrier.init(self.sample, X0, rng)
-        read = _Reader(self.n_rows, self.units, self.fill, carrier, fixed, weights)
-        return np.asarray(
-            self.rows.stack(lambda chunk: np.asarray(read(chunk).centre), X0.shape[1])
-        )
+        read = Reader(self.n_rows, self.units, self.fill, carrier, fixed, weights)
+        return np.concatenate(self.rows.sum(lambda chunk: [read(chunk).centre]))
 
     def loss(self, start: Start, sample_only: bool = False) -> Loss:
         """What an optimiser is to minimise, from `start`."""
@@ -156,7 +118,7 @@ class Fitter:
         prior: Prior = gaussian if plan.prior == "gaussian" else flat
         if plan.prior == "neighbours" and plan.smoothness:
             prior, origin = Tether(start.radius / plan.smoothness, self.rows.shape[1]), start.origin
-        read = _Reader(rows.shape[0], self.units, self.fill, plan.mapping, start.fixed, origin)
+        read = Reader(rows.shape[0], self.units, self.fill, plan.mapping, start.fixed, origin)
         objective = Objective(
             rows.map(read),
             self.survey.patterns,
@@ -179,7 +141,7 @@ class Fitter:
             rehearsal = Run(self.loss(start, sample_only=True), run.x, plan.tol)
             rehearsal.train(plan.optimiser, plan.max_iter, bar, settle)
             run.x, run.interrupted, settle = rehearsal.x, rehearsal.interrupted, False
-            run.tol *= 3
+            run.tol, run.scales = 3 * run.tol, rehearsal.scales
         if not run.interrupted:
             run.train(plan.optimiser, plan.max_iter, bar, settle)
         return run
@@ -191,11 +153,8 @@ class Fitter:
         with progress_bar(self.plan.verbose) as bar:
             try:
                 for restart in range(1 if self.previous else self.plan.n_init):
-                    start = (
-                        self._resume(self.previous)
-                        if self.previous
-                        else self.start(rng, 0.2 * bool(restart))
-                    )
+                    shake = 0.2 if restart else 0.0
+                    start = self._resume(self.previous) if self.previous else self.start(rng, shake)
                     run = self._train(start, bar)
                     if best is None or run.value < best[1].value:
                         best = start, run

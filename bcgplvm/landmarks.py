@@ -31,14 +31,17 @@ class LandmarkMapping(Mapping):
         Y, chosen = Y @ axes, subset(len(Y), self.n_landmarks)
         chosen = chosen[np.sort(np.unique(Y[chosen].round(9), axis=0, return_index=True)[1])]
         start = X0[chosen]
-        crowd = int(np.clip(len(chosen) // 10, 2, self.n_neighbours + 1))
+        crowd = int(np.clip(len(chosen) // 10, 2, 3 * self.n_neighbours // 2))
         around, spacing = nearest(start, X0, crowd * len(Y) // len(chosen))
         noise = Y[chosen] - sum(Y[column] for column in around.T) / around.shape[1]
+        # A mean of squared distances is that to a point between, plus a constant.
+        landmarks = Y[chosen] - self.denoising * noise
+        handicap = self.denoising * (1 - self.denoising) * row_dots(noise, noise)
         fixed = {
             "axes": axes,
-            # A mean of squared distances is that to a point between, plus a constant.
-            "landmarks": Y[chosen] - self.denoising * noise,
-            "handicap": self.denoising * (1 - self.denoising) * row_dots(noise, noise),
+            "landmarks": landmarks,
+            "squares": row_dots(landmarks, landmarks) + handicap,
+            "ridge": np.asarray(0.02 + 20 * (noise.var() / Y.var()) ** 3),
             "start": start,
             "spacing": spacing.mean(1).clip(0) + 1e-6 * X0.var() + 1e-100,
         }
@@ -48,14 +51,14 @@ class LandmarkMapping(Mapping):
         """Each row's landmarks and their shares. `as_unseen` hides the nearest, its own."""
         Y, landmarks = Y @ fixed["axes"], fixed["landmarks"]
         k = min(self.n_neighbours + 1 + as_unseen, len(landmarks))
-        found, distances = nearest(Y, landmarks, k, fixed["handicap"])
+        found, distances = nearest(Y, landmarks, k, fixed["squares"])
         if as_unseen:
             others = distances.argsort()[:, 1:]
             found, distances = (np.take_along_axis(a, others, 1) for a in (found, distances))
         closeness = distances.max(1, keepdims=True) - distances + 1e-12
         closeness /= closeness.max(1, keepdims=True)
         shares = self.agreeing(closeness, fixed["start"][found], fixed["spacing"][found])
-        shares = self.interpolating(shares, landmarks[found], Y, distances.min(1))
+        shares = self.interpolating(shares, landmarks[found], Y, distances.min(1), fixed["ridge"])
         return found.astype(np.int32), shares
 
     def agreeing(self, closeness: Array, start: Array, spacing: Array) -> Array:
@@ -67,14 +70,16 @@ class LandmarkMapping(Mapping):
         )
         return _shares(closeness / (1 + disagreement) ** 2)
 
-    def interpolating(self, shares: Array, landmarks: Array, Y: Array, distance: Array) -> Array:
+    def interpolating(
+        self, shares: Array, landmarks: Array, Y: Array, distance: Array, ridge: Array
+    ) -> Array:
         """The shares, corrected so that they nearly rebuild each row from its landmarks."""
         centre, root = shares[:, None] @ landmarks, np.sqrt(shares)
         spokes = landmarks - centre
         spokes *= root[:, :, None]
         gram = spokes @ spokes.mT
         diagonals = np.einsum("nkk->nk", gram)
-        diagonals += 0.01 * (diagonals.sum(1) + distance.clip(0))[:, None] + 1e-12
+        diagonals += ridge * (diagonals.sum(1) + abs(distance))[:, None] + 1e-12
         change = root * np.linalg.solve(gram, spokes @ (Y[:, None] - centre).mT)[:, :, 0]
         return shares + change - shares * change.sum(1, keepdims=True)
 
@@ -86,7 +91,7 @@ class LandmarkMapping(Mapping):
             sums = [np.bincount(found.ravel(), pull, len(positions)) for pull in pulls]
             return {"positions": np.column_stack(sums)}
 
-        return np.column_stack([row_dots(shares, w.take(found)) for w in positions.T]), back
+        return (shares[:, None] @ positions.take(found, 0))[:, 0], back
 
 
 def _shares(weights: Array) -> Array:

@@ -13,24 +13,26 @@ from .linalg import Array, row_dots
 from .threads import thread_map
 
 # %% ../nbs/12_neighbours.ipynb #1ca843eb
-def nearest(A: Array, B: Array, k: int, handicap: Array | None = None) -> tuple[Array, Array]:
+def nearest(A: Array, B: Array, k: int, squares: Array | None = None) -> tuple[Array, Array]:
     """The `k` nearest rows of `B` to each row of `A`, unordered, and their squared distances.
 
-    A `handicap` for each row of `B` is added to its squared distances.
+    `squares` stands in for the squared lengths of the rows of `B`, and may add a handicap to each.
     """
-    constant = row_dots(B, B) if handicap is None else row_dots(B, B) + handicap
+    constant = row_dots(B, B) if squares is None else squares
 
     def search(tile: Array) -> tuple[Array, Array]:
         scores = -2 * tile @ B.T
         scores += constant
         found = scores.argmin(1)[:, None] if k == 1 else scores.argpartition(k - 1)[:, :k].copy()
-        return found, np.take_along_axis(scores, found, 1)
+        return found, scores[np.arange(len(tile))[:, None], found] + row_dots(tile, tile)[:, None]
 
     step = max(32, 2**17 // len(B))
+    if len(A) <= step:
+        return search(A)
     found, scores = zip(
         *thread_map(search, [A[i : i + step] for i in range(0, len(A), step)]), strict=True
     )
-    return np.concatenate(found), np.concatenate(scores) + row_dots(A, A)[:, None]
+    return np.concatenate(found), np.concatenate(scores)
 
 # %% ../nbs/12_neighbours.ipynb #bb168a5c
 def subset(n_rows: int, size: int) -> Array:

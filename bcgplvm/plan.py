@@ -7,6 +7,7 @@ __all__ = ['MAX_EXACT_ROWS', 'MAX_SPARSE_CELLS', 'resolve_part', 'Plan']
 
 # %% ../nbs/34_plan.ipynb #bee2bb6f
 from collections.abc import Collection
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -71,6 +72,8 @@ class Plan:
         settings = {"mapping": Coordinates(), **settings}
         for name in "mapping", "kernel", "optimiser":
             settings[name] = resolve_part(name, settings[name])
+        for name in "mapping", "kernel":  # a later `set_params` must not reach the fitted model
+            settings[name] = deepcopy(settings[name])
         return cls(shape=shape, lengths=lengths, **settings)
 
     def __post_init__(self) -> None:
@@ -120,7 +123,8 @@ class Plan:
 
     def _choose_start(self) -> None:
         if _is_auto(self.init):
-            self.init = "pca" if isinstance(self.mapping, Coordinates) else "neighbours"
+            classical = isinstance(self.mapping, Coordinates) and self.prior != "dynamics"
+            self.init = "pca" if classical else "neighbours"
         if isinstance(self.init, str | None):
             _require_choice("init", self.init, ["auto", *STARTS])
             return

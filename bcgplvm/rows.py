@@ -26,9 +26,9 @@ class Chunk(NamedTuple):
 
 def split(values: Array, first: int = 0) -> list[Chunk]:
     """Cut `values`, whose first row is row `first` of the data, into chunks of like size."""
-    most = np.clip(2**20 // values.shape[1], 256, 2048)
+    most = min(max(2**20 // values.shape[1], 256), 2048)
     count = 1 if len(values) <= min(most, 512) else 2 * -(-len(values) // (2 * most))
-    edges = np.linspace(0, len(values), count + 1).astype(int).tolist()
+    edges = [i * len(values) // count for i in range(count + 1)]
     return [Chunk(slice(first + a, first + b), values[a:b]) for a, b in pairwise(edges)]
 
 # %% ../nbs/06_rows.ipynb #bd10cc2d

@@ -19,6 +19,11 @@ from .parameters import Layout
 from .sne import embed
 
 # %% ../nbs/16_starts.ipynb #7ef5365d
+def _rounded(values: Array) -> Array:
+    # An optimiser magnifies the last digits, and those depend on the data's units.
+    return values.astype(np.float32).astype(float)
+
+
 def random_start(Y: Array, n_components: int, rng: np.random.Generator) -> Array:
     """Standard normal points."""
     return rng.normal(size=(len(Y), n_components))
@@ -40,8 +45,7 @@ def neighbour_start(Y: Array, n_components: int, rng: np.random.Generator) -> Ar
     chosen = subset(len(Y), carrier.n_landmarks)
     rows = Y[chosen] @ search_axes(Y[chosen]) / Y.std()
     X = pca_start(rows, n_components, rng) + 0.01 * random_start(rows, n_components, rng)
-    # Single precision makes this the same whatever rounding the data's units have left behind.
-    X = embed(rows.astype(np.float32).astype(float), X.astype(np.float32).astype(float))
+    X = embed(_rounded(rows), _rounded(X))
     X = (X - X.mean(0)) / np.sqrt(X.var(0).mean())
     if len(chosen) == len(Y):
         return X
@@ -60,11 +64,12 @@ STARTS: dict[str, Callable[[Array, int, np.random.Generator], Array]] = {
 # %% ../nbs/16_starts.ipynb #760b112b
 def fit_to_start(mapping: Mapping, weights: Arrays, H: object, X0: Array) -> Arrays:
     """The weights, moved so that the prepared rows `H` land nearer to `X0`."""
-    layout = Layout({"mapping": weights})
+    layout, X0 = Layout({"mapping": weights}), _rounded(X0)
+    H = _rounded(H) if isinstance(H, np.ndarray) and H.dtype == float else H
 
     def squared_error(x: Array) -> tuple[float, Array]:
         X, back = mapping.forward(layout.unflatten(x)["mapping"], H)
         return np.square(X - X0).sum() / 2, layout.pull_back(x, {"mapping": back(X - X0)})
 
-    result = LBFGS().minimise(squared_error, layout.flatten({"mapping": weights}), 300)
+    result = LBFGS().minimise(squared_error, _rounded(layout.flatten({"mapping": weights})), 300)
     return layout.unflatten(result.x)["mapping"]

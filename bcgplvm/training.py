@@ -21,9 +21,9 @@ from .objective import Loss
 from .optimisers import Optimiser
 
 # %% ../nbs/32_training.ipynb #401422f5
-def block_scales(loss: Loss, x: Array, frozen: Collection[str] = ()) -> Array:
+def block_scales(loss: Loss, x: Array, gradient: Array, frozen: Collection[str] = ()) -> Array:
     """A scale for each parameter that evens out the curvature, and zero for `frozen` groups."""
-    rng, scales, (_, gradient) = np.random.default_rng(0), np.zeros_like(x), loss(x)
+    rng, scales = np.random.default_rng(0), np.zeros_like(x)
     for group, _, span, _ in loss.layout.blocks:
         if group not in frozen and x[span].size:
             nudged, nudge = x.copy(), 1e-4 * min(x[span].std() or 1, 1)
@@ -58,7 +58,9 @@ class Run:
     loss: Loss
     x: Array
     tol: float
+    scales: Array | None = None  # of the latest round; set them to skip the first measurement
     value: float = np.inf
+    gradient: Array = field(init=False)
     history: list[float] = field(default_factory=list)
     converged: bool = False
     interrupted: bool = False
@@ -66,7 +68,7 @@ class Run:
     def train(self, optimiser: Optimiser, max_iter: int, bar: Any, settle: bool = True) -> None:
         """Optimise until convergence, `max_iter` iterations or Ctrl-C."""
         try:
-            self.value, _ = self.loss(self.x)
+            self.value, self.gradient = self.loss(self.x)
             if not np.isfinite(self.value):
                 raise ValueError(
                     "The objective is not finite at the start. Check the kernel's and the "
@@ -76,12 +78,15 @@ class Run:
                 self._round(optimiser, np.ones_like(self.x), max_iter, bar)
                 return
             if settle and max_iter >= 5:
-                scales = block_scales(self.loss, self.x, frozen=["mapping"])
+                scales = block_scales(self.loss, self.x, self.gradient, frozen=["mapping"])
                 self._round(optimiser, scales, min(15, max_iter // 5), bar)
-            length, self.converged = 25, False
+            length, self.converged, known = 35, False, self.scales
             while not self.converged and (left := max_iter - len(self.history)):
-                self._round(optimiser, block_scales(self.loss, self.x), min(length, left), bar)
-                length *= 3
+                self.scales = (
+                    block_scales(self.loss, self.x, self.gradient) if known is None else known
+                )
+                self._round(optimiser, self.scales, min(length, left), bar)
+                length, known = 3 * length, None
         except KeyboardInterrupt:
             self.interrupted, self.converged = True, False
 
@@ -91,10 +96,7 @@ class Run:
         patience = 10 if optimiser.precondition else 200
 
         def scaled(u: Array) -> tuple[float, Array]:
-            x = origin + scales * u
-            value, gradient = self.loss(x)
-            if value < self.value:
-                self.x, self.value = x, value
+            value, gradient = self._try(origin + scales * u)
             return value, scales * gradient
 
         def record(u: Array, value: float) -> None:
@@ -113,11 +115,17 @@ class Run:
                 self.converged = stalled or len(self.history) == first or not optimiser.precondition
 
     def _reseat(self) -> bool:
-        x = reseated(self.loss, self.x)
-        if x is None or (value := self.loss(x)[0]) >= self.value:
-            return False
-        self.x, self.value = x, value
-        return True
+        x, before = reseated(self.loss, self.x), self.value
+        return x is not None and self._try(x)[0] < before
+
+    def _try(self, x: Array) -> tuple[float, Array]:
+        """The loss at `x`, which is kept if it is the best so far."""
+        if np.array_equal(x, self.x):
+            return self.value, self.gradient
+        value, gradient = self.loss(x)
+        if value < self.value:
+            self.x, self.value, self.gradient = x, value, gradient
+        return value, gradient
 
 # %% ../nbs/32_training.ipynb #fd18d0ac
 def progress_bar(verbose: bool | str) -> Any:

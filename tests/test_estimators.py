@@ -14,6 +14,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from bcgplvm import BCGPLVM, GPLVM
+from bcgplvm.landmarks import LandmarkMapping
 from bcgplvm.mappings import MLPMapping
 from bcgplvm.optimisers import LBFGS
 
@@ -85,6 +86,11 @@ def test_unfitted(curve, method):
 def test_a_bad_setting_is_named(curve, settings, message):
     with pytest.raises(ValueError, match=message):
         BCGPLVM(**settings).fit(curve)
+
+
+def test_setting_a_parts_parameter_leaves_the_fitted_model(curve):
+    model = BCGPLVM(mapping=LandmarkMapping()).fit(curve).set_params(mapping__n_neighbours=2)
+    np.testing.assert_allclose(model.transform(curve), model.embedding_)
 
 
 def test_a_failed_fit_leaves_the_earlier_model(curve):

@@ -102,6 +102,12 @@ def test_pure_noise_is_called_so(Estimator, seed):
         Estimator(max_iter=20, tol=0).fit(np.random.default_rng(seed).normal(size=(60, 5)))
 
 
+@pytest.mark.filterwarnings("error")
+def test_two_rows_repeated_are_not_called_noise(curve):
+    Y = np.repeat(curve[[0, 20]], 100, axis=0)
+    np.testing.assert_allclose(round_trip(BCGPLVM().fit(Y), Y)[0], Y, atol=1e-3)
+
+
 def test_an_outlier_does_not_fling_the_map_apart(curve):
     Y = np.vstack([curve, np.full(5, 1e4)])
     with warnings.catch_warnings(action="ignore"):
