@@ -9,6 +9,7 @@ import sys
 import timeit
 import warnings
 from collections.abc import Callable
+from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Any
 
@@ -185,6 +186,26 @@ def search(data: str, method: str) -> Report:
 
     error = metrics.relative_rmse(new, model.inverse_transform(place()))
     return {"seconds": repeated(place, 2), "held-out RMSE": error}
+
+
+def uses(data: str) -> Report:
+    """What a user does with a model, beyond placing rows."""
+    from bcgplvm.explorer import explore
+
+    Y, labels = load(data)
+    gappy = np.where(np.random.default_rng(0).random(Y.shape) < 0.1, np.nan, Y)
+    model, sequence = BCGPLVM(), BCGPLVM(prior="dynamics", max_iter=20, tol=0)
+    with TemporaryDirectory() as folder:
+        calls = {
+            "Fit with 10% missing": lambda: model.fit(gappy),
+            "impute": lambda: model.impute(gappy, return_std=True),
+            "score_samples": lambda: model.score_samples(Y),
+            "sample": lambda: model.sample(len(Y)),
+            "Explorer page": lambda: explore(model, labels).save(f"{folder}/page.html"),
+            "Fit with dynamics, 20 iterations": lambda: sequence.fit(Y),
+            "forecast, 100 steps": lambda: sequence.forecast(100, return_std=True),
+        }
+        return {"uses": {name: timed(call)[1] for name, call in calls.items()}}
 
 
 if __name__ == "__main__":

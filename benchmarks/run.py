@@ -153,6 +153,17 @@ def scale() -> Comparisons:
     yield "Default fit, 1,000,000 × 24", "100,000 rows", million, every
 
 
+def uses() -> Comparisons:
+    small, large = (once("uses", CORES, data=f"{n}x24")["uses"] for n in (1000, 30_000))
+    for name in small:
+        yield (
+            f"{name}, 30,000 rows",
+            "1,000 rows",
+            {"seconds": large[name]},
+            {"seconds": small[name]},
+        )
+
+
 def command_line() -> Comparisons:
     def launches(*command: str) -> Report:
         seconds = []
@@ -166,7 +177,9 @@ def command_line() -> Comparisons:
     yield "bcgplvm --help", "bare Python", ours, launches(sys.executable, "-c", "")
 
 
-GROUPS = {g.__name__: g for g in (gradients, parts, races, defaults, new_rows, scale, command_line)}
+GROUPS = {
+    g.__name__: g for g in (gradients, parts, races, defaults, new_rows, scale, uses, command_line)
+}
 
 
 def main() -> None:
