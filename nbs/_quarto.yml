@@ -1,0 +1,25 @@
+project:
+  type: website
+  output-dir: _docs
+
+format:
+  html:
+    theme: cosmo
+    toc: true
+
+website:
+  title: bcgplvm
+  search: true
+  sidebar:
+    style: docked
+    collapse-level: 1
+    contents:
+      - index.ipynb
+      - section: Tutorials
+        contents: tutorials/*.ipynb
+      - section: Experiments
+        contents: experiments/*.ipynb
+      - section: Manual
+        contents: manual/*.ipynb
+      - section: Source
+        contents: "[0-9]*.ipynb"
