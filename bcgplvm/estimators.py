@@ -36,57 +36,44 @@ from .threads import cores
 class GPLVM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """The Gaussian process latent variable model, with a free position for each row.
 
-    Parameters
-    ----------
-    n_components : int
-        The number of latent dimensions.
-    kernel : str or Kernel
-        A name such as "rbf", "matern32", "matern52" or "linear", names joined as in "rbf+bias",
-        or an instance.
-    optimiser : str or Optimiser
-        "lbfgs", the paper's "scg", a plugin's name, or an instance.
-    approximation : {"auto", "exact", "vfe", "fitc"}
-        The likelihood. "auto" is exact up to 400 rows and "vfe" beyond.
-    n_inducing : int or "auto"
-        The number of inducing points of a sparse likelihood. It is capped at the number of rows.
-    prior : {"auto", "neighbours", "gaussian", "dynamics", None}
-        "neighbours" tethers each point to its start, "gaussian" is the paper's, and "dynamics"
-        treats the rows as sequences.
-    init : {"auto", "neighbours", "pca", "random"} or array
-        Where the latent points start.
-    smoothness : float
-        How short the "neighbours" tether is. Less gives a higher likelihood and more tears.
-    standardise : bool
-        Whether to scale each column to unit variance, for columns in different units.
-    n_init : int
-        The number of starts. The one that reaches the best objective is kept.
-    max_iter : int
-        The most iterations from each start.
-    tol : float or "auto"
-        Stop when an iteration gains less than this for each observed cell. Zero never stops early.
-    warm_start : bool
-        Whether `fit` goes on from the fitted model, with its scaling and its inducing points.
-    random_state : int, Generator or None
-        The seed.
-    verbose : bool or "auto"
-        Whether to show progress. "auto" does so on long fits in a terminal or a notebook.
+    Parameters:
 
-    Attributes
-    ----------
-    embedding_ : array of shape (n_rows, n_components)
-        The latent point of each training row.
-    log_likelihood_ : float
-        log p(Y | X) or its sparse stand-in, in the data's units and without the prior.
-    history_ : array
-        The log likelihood plus the log prior, after each iteration.
-    n_iter_, n_evaluations_ : int
-        The iterations, and the evaluations of the objective, of the start that was kept.
-    converged_, interrupted_ : bool
-        Whether the fit met `tol`, and whether Ctrl-C ended it.
-    metadata_ : dict
-        Plain values of your own, to be saved with the model.
-    model_ : Model
-        The fitted parts and their parameters.
+    - `n_components` (int): The number of latent dimensions.
+    - `kernel` (str or Kernel): A name such as "rbf", "matern32", "matern52" or "linear", names
+      joined as in "rbf+bias", or an instance.
+    - `optimiser` (str or Optimiser): "lbfgs", the paper's "scg", a plugin's name, or an instance.
+    - `approximation` ({"auto", "exact", "vfe", "fitc"}): The likelihood. "auto" is exact up to 400
+      rows and "vfe" beyond.
+    - `n_inducing` (int or "auto"): The number of inducing points of a sparse likelihood. It is
+      capped at the number of rows.
+    - `prior` ({"auto", "neighbours", "gaussian", "dynamics", None}): "neighbours" tethers each
+      point to its start, "gaussian" is the paper's, and "dynamics" treats the rows as sequences.
+    - `init` ({"auto", "neighbours", "pca", "random"} or array): Where the latent points start.
+    - `smoothness` (float): How short the "neighbours" tether is. Less gives a higher likelihood and
+      more tears.
+    - `standardise` (bool): Whether to scale each column to unit variance, for columns in different
+      units.
+    - `n_init` (int): The number of starts. The one that reaches the best objective is kept.
+    - `max_iter` (int): The most iterations from each start.
+    - `tol` (float or "auto"): Stop when an iteration gains less than this for each observed cell.
+      Zero never stops early.
+    - `warm_start` (bool): Whether `fit` goes on from the fitted model, with its scaling and its
+      inducing points.
+    - `random_state` (int, Generator or None): The seed.
+    - `verbose` (bool or "auto"): Whether to show progress. "auto" does so on long fits in a
+      terminal or a notebook.
+
+    Attributes:
+
+    - `embedding_` (array of shape (n_rows, n_components)): The latent point of each training row.
+    - `log_likelihood_` (float): log p(Y | X) or its sparse stand-in, in the data's units and
+      without the prior.
+    - `history_` (array): The log likelihood plus the log prior, after each iteration.
+    - `n_iter_`, `n_evaluations_` (int): The iterations, and the evaluations of the objective, of
+      the start that was kept.
+    - `converged_`, `interrupted_` (bool): Whether the fit met `tol`, and whether Ctrl-C ended it.
+    - `metadata_` (dict): Plain values of your own, to be saved with the model.
+    - `model_` (Model): The fitted parts and their parameters.
     """
 
     def __init__(
@@ -346,11 +333,10 @@ class BCGPLVM(GPLVM):
 
     It has the parameters, attributes and methods of `GPLVM`, and one more parameter.
 
-    Parameters
-    ----------
-    mapping : str or Mapping
-        "landmark" (which "auto" means), the paper's "kernel" and "mlp", "linear", a plugin's
-        name, or an instance.
+    Parameters:
+
+    - `mapping` (str or Mapping): "landmark" (which "auto" means), the paper's "kernel" and "mlp",
+      "linear", a plugin's name, or an instance.
     """
 
     def __init__(

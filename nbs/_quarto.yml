@@ -6,6 +6,10 @@ format:
   html:
     theme: cosmo
     toc: true
+    html-math-method: mathml
+    code-overflow: wrap
+    grid:
+      body-width: 1000px
 
 website:
   title: bcgplvm
