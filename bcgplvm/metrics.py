@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
-from .linalg import Array
+from .linalg import Array, row_dots
 
 # %% ../nbs/44_metrics.ipynb #dab6578d
 def _matrix(values: ArrayLike, name: str, *, gaps: bool = False) -> Array:
@@ -42,7 +42,7 @@ def _squared_distances(queries: Array, points: Array) -> Iterator[tuple[Array, f
     # |a|² + |b|² - 2 a·b is fast, but loses its digits far from the origin.
     centre = np.median(queries, axis=0)
     queries, points = queries - centre, points - centre
-    norms = np.einsum("ij,ij->i", points, points)
+    norms = row_dots(points, points)
     step = max(1, _BLOCK_SIZE // len(points))
     for start in range(0, len(queries), step):
         block = queries[start : start + step]
