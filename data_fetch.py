@@ -6,7 +6,7 @@ The files go to the folder that BCGPLVM_DATA names, or else to the user's cache.
 import argparse
 import sys
 
-from bcgplvm.downloads import SOURCES, fetch
+from bcgplvm._io.downloads import SOURCES, fetch
 
 
 def main(argv: list[str] | None = None) -> int:

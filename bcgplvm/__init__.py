@@ -9,8 +9,10 @@ if TYPE_CHECKING:
     from bcgplvm.kernels import Kernel
     from bcgplvm.mappings import Mapping
     from bcgplvm.optimisers import Optimiser
+    from bcgplvm.priors import Prior
+    from bcgplvm.starts import Start
 
-__all__ = ["BCGPLVM", "GPLVM", "Kernel", "Mapping", "Optimiser", "load"]
+__all__ = ["BCGPLVM", "GPLVM", "Kernel", "Mapping", "Optimiser", "Prior", "Start", "load"]
 
 _MODULES = {
     "BCGPLVM": "estimators",
@@ -19,6 +21,8 @@ _MODULES = {
     "Kernel": "kernels",
     "Mapping": "mappings",
     "Optimiser": "optimisers",
+    "Prior": "priors",
+    "Start": "starts",
 }
 
 

@@ -5,27 +5,42 @@
 # %% auto #0
 __all__ = ['P', 'GROUPS', 'lookup', 'resolve', 'name_of', 'Plugin', 'installed']
 
-# %% ../nbs/04_registry.ipynb #63f84541
+# %% ../nbs/04_registry.ipynb #715798dd
 import inspect
+import operator
+import sys
+from collections.abc import Iterator
+from configparser import ConfigParser
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
-import entrypoints
+from entrypoints import Distribution, EntryPoint
 
 from .parts import Part
 
-# %% ../nbs/04_registry.ipynb #35476edc
+# %% ../nbs/04_registry.ipynb #3e2e55eb
 P = TypeVar("P", bound=Part)
-GROUPS = ("kernels", "mappings", "optimisers")
+GROUPS = ("kernels", "mappings", "priors", "starts", "optimisers")
+
+
+def _offers(group: str) -> Iterator[Any]:
+    seen = set()  # of two copies of a distribution, Python imports the first
+    for folder in filter(lambda folder: isinstance(folder, str), sys.path):
+        for path in Path(folder).glob("*-info/entry_points.txt"):
+            source, text = Distribution.from_name_version(path.parent.stem), path.read_bytes()
+            if source.name not in seen and f"[{group}]".encode() in text:
+                config = ConfigParser(delimiters="=", strict=False, interpolation=None)
+                config.optionxform = str  # type: ignore[assignment, method-assign]
+                config.read(path, encoding="utf-8")
+                yield from (EntryPoint.from_string(to, n, source) for n, to in config.items(group))
+            seen.add(source.name)
 
 
 @cache
 def _entries(group: str) -> list[Any]:
-    # One distribution can be on the path twice, as an editable install is beside its source.
-    found = entrypoints.get_group_all(f"bcgplvm.{group}")
-    unique = {(e.name, e.distro.name, e.module_name, e.object_name): e for e in reversed(found)}
-    return [unique[key] for key in sorted(unique)]
+    return sorted(_offers(f"bcgplvm.{group}"), key=lambda entry: (entry.name, entry.distro.name))
 
 
 def _source(entry: Any) -> str:
@@ -49,7 +64,7 @@ def lookup(kind: type[P], name: str) -> type[P]:
         _entries.cache_clear()  # it may have been installed while this notebook was running
     matches = [entry for entry in _entries(kind.group) if entry.name == name]
     if not matches:
-        choices = ", ".join(sorted({entry.name for entry in _entries(kind.group)}))
+        choices = ", ".join(sorted({repr(entry.name) for entry in _entries(kind.group)}))
         raise ValueError(
             f"No {noun} named {name!r} is installed. Install its plugin, or choose from: {choices}."
         )
@@ -64,11 +79,15 @@ def lookup(kind: type[P], name: str) -> type[P]:
         )
     return found
 
-
+# %% ../nbs/04_registry.ipynb #6c886777
 def resolve(kind: type[P], choice: object) -> P:
     """The part that `choice` names, or `choice` itself if it is one already."""
     if isinstance(choice, str):
-        return lookup(kind, choice)()
+        for sign, method in ("+", "__add__"), ("*", "__mul__"):
+            left, _, right = choice.rpartition(sign)
+            if left and right and hasattr(kind, method):
+                return getattr(operator, method)(resolve(kind, left), resolve(kind, right))
+        return lookup(kind, choice.strip())()
     if not isinstance(choice, kind):
         raise ValueError(
             f"{kind.__name__.lower()} must be a registered name or an instance of "
@@ -87,7 +106,7 @@ def name_of(part: Part) -> str | None:
             return str(entry.name)
     return None
 
-# %% ../nbs/04_registry.ipynb #0b86c23e
+# %% ../nbs/04_registry.ipynb #356b8be0
 @dataclass(frozen=True)
 class Plugin:
     """One installed entry point. `error` says why it cannot be used, if it cannot."""
@@ -101,7 +120,7 @@ class Plugin:
 
 
 def installed() -> list[Plugin]:
-    """Every kernel, mapping and optimiser on offer, the built-in ones included."""
+    """Every part on offer, the built-in ones included."""
     plugins = []
     for group in GROUPS:
         for entry in _entries(group):

@@ -64,18 +64,19 @@ def gpy_copy(model: GPLVM, Y: Array) -> Any:
 
 
 def our_gradient(data: str, **settings: Any) -> Report:
-    from bcgplvm.data import as_rows
-    from bcgplvm.fitting import Fitter
-    from bcgplvm.plan import Plan
-    from bcgplvm.threads import cores
+    from bcgplvm._data.columns import as_rows
+    from bcgplvm._data.threads import cores
+    from bcgplvm._fit.fitting import Fitter
+    from bcgplvm._fit.objective import Loss
+    from bcgplvm._fit.plan import Plan
 
     Y, _ = load(data)
     model = BCGPLVM(init="pca") if "mapping" in settings else our_model(settings.pop("inducing", 0))
-    fitter = Fitter(Plan.of(model.set_params(**settings).get_params(False), Y.shape), as_rows(Y))
-    start = fitter.start(np.random.default_rng(0))
-    loss = fitter.loss(start)
-    x = loss.layout.flatten(start.params)
-    with cores:  # as in a fit
+    plan = Plan(model.set_params(**settings).get_params(deep=False), Y.shape)
+    objective, params = next(Fitter(plan, as_rows(Y)).beginnings())
+    loss = Loss(objective, params)
+    x = loss.layout.flatten(params)
+    with cores():  # as in a fit
         return {"seconds": repeated(lambda: loss(x)), "log likelihood": -loss(x)[0]}
 
 

@@ -1,6 +1,10 @@
 import numpy as np
 import pytest
 
+from bcgplvm._data.columns import as_rows
+from bcgplvm._fit.fitting import Fitter
+from bcgplvm._fit.plan import Plan
+
 
 @pytest.fixture
 def curve():
@@ -8,3 +12,15 @@ def curve():
     t = np.linspace(0, 2 * np.pi, 60, endpoint=False)
     clean = np.column_stack([np.cos(t), np.sin(t), np.cos(2 * t), np.sin(2 * t), np.cos(3 * t)])
     return clean + 0.03 * np.random.default_rng(0).normal(size=clean.shape)
+
+
+@pytest.fixture(scope="session")
+def begin():
+    """Gives the objective and the first parameters with which an estimator would fit some rows."""
+
+    def begin(model, Y, lengths=None):
+        previous = getattr(model, "model_", None)
+        plan = Plan(model.get_params(deep=False), Y.shape, lengths, previous and previous.choices)
+        return next(Fitter(plan, as_rows(Y), previous).beginnings())
+
+    return begin

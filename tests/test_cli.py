@@ -15,8 +15,8 @@ import pandas as pd
 import pytest
 from sklearn import datasets, manifold
 
-from bcgplvm import BCGPLVM, GPLVM, fit_commands, load, metrics, outputs
-from bcgplvm.cli import main
+from bcgplvm import BCGPLVM, GPLVM, load, metrics
+from bcgplvm.cli import fit_commands, main, outputs
 from bcgplvm.optimisers import LBFGS
 
 FEATURES, LATENT = list("abcd"), ["latent_1", "latent_2"]
@@ -245,6 +245,24 @@ def test_an_unwritable_folder_is_found_before_the_fit(no_fit, monkeypatch):
     # Permission bits would not stop the superuser, who runs the tests in many containers.
     monkeypatch.setattr(outputs, "TemporaryFile", denied)
     assert "Permission denied" in fails("fit curve.csv -o new")
+
+
+def test_ctrl_c_while_the_model_is_being_saved_keeps_it(monkeypatch, no_picture):
+    real = os.fsync
+
+    def interrupted_once(descriptor):
+        monkeypatch.setattr(os, "fsync", real)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(os, "fsync", interrupted_once)
+    assert bcgplvm(f"fit curve.csv -o new {QUICK}")[0] == 130
+    assert load("new/model.npz").n_iter_ == 5
+
+
+def test_a_fit_cut_short_says_how_to_go_on_and_a_resumed_one_keeps_its_scale(no_picture):
+    warned = [line for line in bcgplvm(f"fit curve.csv -o new {QUICK}")[2] if "converging" in line]
+    assert [line.split()[-2:] for line in warned] == [["--resume", str(Path("new/model.npz"))]]
+    assert "cannot change the standardise" in fails("fit curve.csv --resume new --standardise")
 
 
 def test_ctrl_c_saves_a_model_that_can_be_resumed(monkeypatch):

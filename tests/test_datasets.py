@@ -5,6 +5,7 @@ import os
 import runpy
 import socket
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import numpy as np
 import pytest
 from sklearn.neighbors import NearestNeighbors
 
-from bcgplvm import downloads
+from bcgplvm._io import downloads
 from bcgplvm.datasets import DataUnavailableError, load_oil, load_stick, load_vowels
 
 CONTENT = b"0123456789" * 1000
@@ -22,7 +23,7 @@ data_fetch = runpy.run_path(str(Path(__file__).parents[1] / "data_fetch.py"))["m
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append(self.path)
-        self.send_response(self.server.status)
+        self.send_response(self.server.first.pop() if self.server.first else self.server.status)
         self.send_header("Content-Length", str(len(CONTENT)))
         self.end_headers()
         self.wfile.write(self.server.body)
@@ -38,6 +39,7 @@ def offline(monkeypatch):
         closed.bind(("127.0.0.1", 0))
         monkeypatch.setenv("BCGPLVM_MIRROR", f"http://127.0.0.1:{closed.getsockname()[1]}")
         monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setattr(time, "sleep", lambda seconds: None)  # between attempts
         yield
 
 
@@ -54,6 +56,7 @@ def server(offline, folder, monkeypatch):
     monkeypatch.setitem(downloads.SOURCES, "toy", source)
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.requests, server.status, server.body = [], 200, CONTENT
+        server.first = []
         monkeypatch.setenv("BCGPLVM_MIRROR", f"http://127.0.0.1:{server.server_port}/")
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
@@ -79,6 +82,21 @@ def test_a_failed_download_leaves_nothing_and_can_be_repeated(server, folder, st
     assert os.listdir(folder) == []
     server.status, server.body = 200, CONTENT
     assert (downloads.fetch("toy") / "toy").read_bytes() == CONTENT
+
+
+def test_a_download_is_tried_again_and_follows_the_umask(server, folder, tmp_path):
+    server.first = [503, 429]
+    downloads.fetch("toy")
+    assert server.requests == ["/toy"] * 3
+    (tmp_path / "ordinary").touch()
+    assert (folder / "toy").stat().st_mode == (tmp_path / "ordinary").stat().st_mode
+
+
+@pytest.mark.parametrize(("status", "words"), [(404, "404 Not Found"), (429, "429 Too Many")])
+def test_a_refusal_gives_its_status(server, status, words):
+    server.status = status
+    with pytest.raises(DataUnavailableError, match=words):
+        downloads.fetch("toy")
 
 
 def test_a_folder_that_holds_the_files_is_only_read(server, folder):

@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from scipy.spatial import procrustes
 from scipy.stats import norm
 from sklearn.base import clone
+from sklearn.datasets import load_iris
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
@@ -14,8 +16,11 @@ from sklearn.utils.estimator_checks import check_estimator
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from bcgplvm import BCGPLVM, GPLVM
+from bcgplvm._fit import fitting
+from bcgplvm.datasets import load_stick
 from bcgplvm.landmarks import LandmarkMapping
 from bcgplvm.mappings import MLPMapping
+from bcgplvm.metrics import jump
 from bcgplvm.optimisers import LBFGS
 
 both = pytest.mark.parametrize("Estimator", [GPLVM, BCGPLVM])
@@ -79,6 +84,11 @@ def test_unfitted(curve, method):
         ({"mapping": MLPMapping}, "instance"),
         ({"mapping": MLPMapping(0)}, "n_hidden must be"),
         ({"smoothness": -1}, "smoothness must be"),
+        ({"smoothness": 2, "prior": "gaussian"}, "smoothness has no effect"),
+        ({"smoothness": 2, "init": "pca"}, "smoothness has no effect"),
+        ({"verbose": "banana"}, "verbose must be"),
+        ({"prior": "gaussian*dynamics"}, "No prior named"),
+        ({"prior": MLPMapping()}, "instance of bcgplvm.Prior"),
         ({"standardise": "no"}, "standardise must be"),
         ({"random_state": "a"}, "random_state must be"),
     ],
@@ -156,10 +166,76 @@ def test_ctrl_c_keeps_the_best_model_and_a_warm_start_goes_on(curve, Estimator, 
     assert model.history_[-1] > model.history_[0] >= reached
 
 
-def test_a_warm_start_refuses_another_model(curve):
+@pytest.mark.parametrize("step", ["placement_variance", "complaint"])
+def test_ctrl_c_after_the_optimiser_has_ended_keeps_the_fit(curve, monkeypatch, step):
+    whole, real = BCGPLVM().fit(curve), getattr(fitting, step)
+
+    def interrupted_once(*arguments):
+        monkeypatch.setattr(fitting, step, real)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(fitting, step, interrupted_once)
+    with pytest.warns(ConvergenceWarning, match="Interrupted"):
+        model = BCGPLVM().fit(curve)
+    assert model.interrupted_
+    np.testing.assert_array_equal(model.score_samples(curve), whole.score_samples(curve))
+
+
+@pytest.mark.parametrize(
+    ("setting", "value"),
+    [
+        *[("kernel", "linear"), ("kernel__ard", True), ("mapping__n_neighbours", 3)],
+        *[("n_components", 1), ("approximation", "vfe"), ("n_inducing", 5), ("standardise", True)],
+    ],
+)
+def test_a_warm_start_refuses_another_model(curve, setting, value):
     model = BCGPLVM(warm_start=True).fit(curve)
-    with pytest.raises(ValueError, match="cannot change the kernel"):
-        model.set_params(kernel="linear").fit(curve)
+    with pytest.raises(ValueError, match=f"cannot change the {setting.partition('__')[0]}"):
+        model.set_params(**{setting: value}).fit(curve)
+
+
+def test_n_inducing_acts_or_is_remarked_on(curve):
+    auto, sparse = (GPLVM(approximation=a, n_inducing=5, max_iter=0) for a in ("auto", "vfe"))
+    assert auto.fit(curve).log_likelihood_ == sparse.fit(curve).log_likelihood_
+    with pytest.warns(UserWarning, match="n_inducing has no effect"):
+        auto.set_params(approximation="exact").fit(curve)
+
+
+@both
+@pytest.mark.parametrize("gaps", [False, True])
+def test_a_training_row_is_placed_at_its_own_point(Estimator, gaps):
+    Y = load_iris().data
+    Y[::9, 1] = np.nan if gaps else Y[::9, 1]
+    latent = (model := Estimator()).fit_transform(Y)
+    np.testing.assert_array_equal(latent, model.embedding_)
+    np.testing.assert_allclose(model.transform(Y[::-1] + 1e-9), latent[::-1], atol=1e-3)
+
+
+def test_kernel_params_are_the_fitted_values(curve):
+    model = GPLVM(kernel="rbf+bias").fit(curve)
+    params, far = model.kernel_params_, [[1e6, 1e6]]
+    assert list(params) == ["left.lengthscale", "left.variance", "right.variance"]
+    params["left.variance"] *= 2  # a copy
+    least = model.kernel_params_["left.variance"] * model.scale_**2 + model.noise_variance_
+    variance = model.inverse_transform(far, return_std=True)[1][0] ** 2
+    assert (least <= variance).all()
+    assert (variance <= least + params["right.variance"] * model.scale_**2).all()
+
+
+@pytest.mark.parametrize("optimiser", ["lbfgs", "scg"])
+def test_the_low_rank_mapping_holds_the_stick_man_together_with_no_prior(optimiser):
+    Y = load_stick().data
+    model = BCGPLVM(mapping="lowrank", prior=None, init="pca", optimiser=optimiser, tol=0)
+    start, early, late = (clone(model).set_params(max_iter=n).fit(Y) for n in (0, 300, 3000))
+    assert procrustes(early.embedding_, late.embedding_)[2] < 1e-4
+    assert procrustes(start.embedding_, late.embedding_)[2] > 1e-2
+    assert jump(late.embedding_) < 3
+
+
+def test_the_low_rank_mapping_takes_more_rows_than_the_full_one():
+    Y = np.sin(np.random.default_rng(0).uniform(-1, 1, (13_000, 2)) @ [[1, 2, 0], [0, 1, 2]])
+    model = BCGPLVM(mapping="lowrank", init="pca", n_inducing=30, max_iter=10, tol=0).fit(Y)
+    assert (model.inverse_transform(model.transform(Y)) - Y).std() < 0.3 * Y.std()
 
 
 def test_progress_is_shown_only_when_wanted(curve, capsys):

@@ -12,7 +12,7 @@ from bcgplvm import BCGPLVM, GPLVM
 from bcgplvm.kernels import RBF
 
 
-@pytest.fixture(params=[None, "landmark", "kernel", "mlp", "linear"])
+@pytest.fixture(params=[None, "landmark", "kernel", "lowrank", "mlp", "linear"])
 def mapping(request):
     return request.param
 

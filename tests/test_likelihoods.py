@@ -11,11 +11,9 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process import kernels as reference
 
 from bcgplvm import BCGPLVM, GPLVM
-from bcgplvm.data import as_rows
-from bcgplvm.fitting import Fitter
+from bcgplvm._fit.objective import Loss
+from bcgplvm._gp.inducing import JITTER
 from bcgplvm.kernels import RBF, Bias, Linear, Matern32, Matern52
-from bcgplvm.plan import Plan
-from bcgplvm.sparse import JITTER
 
 KERNELS = [
     RBF(),
@@ -44,47 +42,48 @@ def estimator(mapping, **settings):
     return GPLVM(**settings) if mapping is None else BCGPLVM(mapping=mapping, **settings)
 
 
-def assert_gradient_is_right(model, Y, lengths=None):
-    rng = np.random.default_rng(1)
-    fitter = Fitter(Plan.of(model.get_params(deep=False), Y.shape, lengths), as_rows(Y))
-    start = fitter.start(rng)
-    loss = fitter.loss(start)
-    x = loss.layout.flatten(start.params) + 0.05 * rng.normal(size=loss.layout.size)
+def assert_gradient_is_right(objective, params):
+    rng, loss = np.random.default_rng(1), Loss(objective, params)
+    x = loss.layout.flatten(params) + 0.05 * rng.normal(size=loss.layout.size)
     _, gradient = loss(x)
     for group, name, span, _ in loss.layout.blocks:
         step = np.zeros_like(x)
         step[span] = rng.normal(size=x[span].size)
         step /= np.linalg.norm(step)
-        near, far = (loss(x + h * step)[0] - loss(x - h * step)[0] for h in (1e-3, 2e-3))
-        numeric = (8 * near - far) / 12e-3
+        near, far = (loss(x + h * step)[0] - loss(x - h * step)[0] for h in (4e-3, 8e-3))
+        numeric = (8 * near - far) / 48e-3
         assert gradient @ step == pytest.approx(numeric, rel=1e-4, abs=2e-3), (group, name)
 
 
 @pytest.mark.parametrize("approximation", APPROXIMATIONS)
-@pytest.mark.parametrize("mapping", [None, "landmark", "kernel", "mlp", "linear"])
+@pytest.mark.parametrize("mapping", [None, "landmark", "kernel", "lowrank", "mlp", "linear"])
 @pytest.mark.parametrize("kernel", KERNELS, ids=repr)
-def test_gradient(kernel, mapping, approximation):
+def test_gradient(begin, kernel, mapping, approximation):
     model = estimator(mapping, kernel=kernel, approximation=approximation, n_inducing=6)
-    assert_gradient_is_right(model.set_params(init="random"), table())
+    assert_gradient_is_right(*begin(model.set_params(init="random"), table()))
 
 
 @pytest.mark.parametrize("approximation", APPROXIMATIONS)
 @pytest.mark.parametrize("mapping", [None, "landmark"])
-@pytest.mark.parametrize("prior", ["neighbours", "dynamics", None])
+@pytest.mark.parametrize(
+    "prior", ["neighbours", "dynamics", "neighbours+dynamics", "gaussian+neighbours", None]
+)
 @pytest.mark.parametrize("gaps", [0, 0.2])
-def test_gradient_with_priors_and_gaps(gaps, prior, mapping, approximation):
+def test_gradient_with_priors_and_gaps(begin, gaps, prior, mapping, approximation):
     model = estimator(mapping, prior=prior, approximation=approximation, n_inducing=6, init="pca")
-    assert_gradient_is_right(model, table(gaps=gaps), [10, 15] if prior == "dynamics" else None)
+    assert_gradient_is_right(
+        *begin(model, table(gaps=gaps), [10, 15] if "dynamics" in str(prior) else None)
+    )
 
 
 @pytest.mark.parametrize(
     ("approximation", "shape"),
     [("exact", (300, 4)), ("exact", (12, 40)), ("vfe", (700, 4)), ("fitc", (17_000, 3))],
 )
-def test_gradient_over_several_bands_and_chunks(approximation, shape):
+def test_gradient_over_several_bands_and_chunks(begin, approximation, shape):
     prior = "dynamics" if shape[0] < 1000 else "gaussian"
     model = GPLVM(approximation=approximation, n_inducing=6, prior=prior)
-    assert_gradient_is_right(model, table(*shape))
+    assert_gradient_is_right(*begin(model, table(*shape)))
 
 
 def dense(model, Y, new):

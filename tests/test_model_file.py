@@ -2,7 +2,6 @@
 
 import json
 import os
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,8 +9,6 @@ import pytest
 
 from bcgplvm import BCGPLVM, GPLVM, load
 from bcgplvm.kernels import RBF, Bias
-
-FIXTURES = Path(__file__).parent / "fixtures"
 
 
 def outputs(model, Y):
@@ -26,7 +23,7 @@ def saved(curve, tmp_path):
 
 
 @pytest.mark.parametrize("approximation", ["exact", "vfe", "fitc"])
-@pytest.mark.parametrize("mapping", [None, "auto", "kernel", "mlp", "linear"])
+@pytest.mark.parametrize("mapping", [None, "auto", "kernel", "lowrank", "mlp", "linear"])
 def test_a_loaded_model_is_the_same_model(curve, tmp_path, mapping, approximation):
     curve[5:9, 2] = np.nan
     frame = pd.DataFrame(curve, columns=list("abcdé"))
@@ -46,14 +43,6 @@ def test_a_loaded_model_is_the_same_model(curve, tmp_path, mapping, approximatio
         np.testing.assert_equal(getattr(loaded, name), getattr(model, name))
     resumed = [each.set_params(warm_start=True).fit(frame).history_ for each in (model, loaded)]
     np.testing.assert_allclose(*resumed, rtol=1e-6)
-
-
-@pytest.mark.parametrize("name", ["exact", "sparse"])
-def test_files_of_version_1_still_open(name):
-    model = load(FIXTURES / f"version_1_{name}.npz")
-    rows, *expected = model.metadata_["rows and outputs"]
-    for found, wanted in zip(outputs(model, rows), expected, strict=True):
-        np.testing.assert_allclose(found, wanted, atol=1e-4)
 
 
 def test_a_sparse_model_with_an_mlp_holds_nothing_as_large_as_the_data(curve, tmp_path):
@@ -97,8 +86,8 @@ def test_a_damaged_or_foreign_file(saved, spoil):
 
 
 def test_a_newer_file(saved):
-    rewrite(saved, lambda text: text.replace('"version": 1', '"version": 2'))
-    with pytest.raises(ValueError, match=r"version 2.*Upgrade"):
+    rewrite(saved, lambda text: text.replace('"version": 2', '"version": 3'))
+    with pytest.raises(ValueError, match=r"version 3.*Upgrade"):
         load(saved)
 
 

@@ -15,12 +15,18 @@ from sklearn.model_selection import GridSearchCV
 from bcgplvm import BCGPLVM, load, registry
 from bcgplvm.cli import main
 from bcgplvm.parts import DEFINED
-from bcgplvm.testing import check_optimiser
+from bcgplvm.testing import check_optimiser, check_prior, check_start
 
 PLUGINS = Path(__file__).parents[1] / "plugins"
 LIKELIHOODS = ["exact", "fitc", "vfe"]
-NAMES = {"mapping": "squash", "kernel": "cauchy", "optimiser": "descent"}
-QUICK = {"init": "pca", "n_inducing": 10, "max_iter": 10, "tol": 0}
+NAMES = {
+    "mapping": "squash",
+    "kernel": "cauchy",
+    "optimiser": "descent",
+    "prior": "spring+gaussian",
+    "init": "columns",
+}
+QUICK = {"n_inducing": 10, "max_iter": 10, "tol": 0}
 
 PROJECT = """
 [build-system]
@@ -35,12 +41,14 @@ version = "1.2.3"
 "bcgplvm.kernels" = { cauchy = "stranger:Cauchy" }
 "bcgplvm.mappings" = { squash = "stranger:Squash" }
 "bcgplvm.optimisers" = { descent = "stranger:Descent" }
+"bcgplvm.priors" = { spring = "stranger:Spring" }
+"bcgplvm.starts" = { columns = "stranger:Columns" }
 """
 
 SOURCE = '''
 import numpy as np
 
-from bcgplvm import Mapping, Optimiser
+from bcgplvm import Mapping, Optimiser, Prior, Start
 from bcgplvm.kernels import Stationary
 from bcgplvm.optimisers import Result
 
@@ -65,6 +73,26 @@ class Squash(Mapping):
 
     def forward(self, weights, H):
         return H @ weights["W"], lambda dX: {"W": H.T @ dX}
+
+
+class Spring(Prior):
+    """A pull towards the start."""
+
+    stiffness: float = 1.0
+
+    def init(self, Y, X0, rng):
+        return {}, {"X0": X0}
+
+    def log_density(self, params, fixed, X):
+        offsets = X - fixed["X0"]
+        return -self.stiffness * np.sum(offsets**2) / 2, {}, -self.stiffness * offsets
+
+
+class Columns(Start):
+    """The first columns."""
+
+    def __call__(self, Y, n_components, rng):
+        return Y[:, :n_components] / Y.std()
 
 
 class Descent(Optimiser):
@@ -144,10 +172,14 @@ def listed(capsys, name):
 
 def test_the_listing_gives_distribution_version_and_summary(stranger, capsys):
     assert listed(capsys, "descent")[0] == [["descent", "stranger", "1.2.3", "Steepest descent."]]
+    assert listed(capsys, "spring")[0] == [
+        ["spring", "stranger", "1.2.3", "A pull towards the start."]
+    ]
+    assert listed(capsys, "columns")[0] == [["columns", "stranger", "1.2.3", "The first columns."]]
 
 
-def test_an_installed_optimiser_passes_its_check(stranger):
-    assert check_optimiser("descent") is None
+def test_installed_parts_pass_their_checks(stranger):
+    assert check_optimiser("descent") is check_prior("spring") is check_start("columns") is None
 
 
 @pytest.mark.parametrize("approximation", LIKELIHOODS)
@@ -173,7 +205,9 @@ def test_by_name_in_a_grid_search(stranger, curve, approximation):
     model = BCGPLVM(optimiser="descent", approximation=approximation, **QUICK)
     search = GridSearchCV(model, grid, cv=2, error_score="raise").fit(curve)
     assert len(set(search.cv_results_["mean_test_score"])) == 4
-    assert search.best_estimator_.model_.mapping.gain == search.best_params_["mapping__gain"]
+    assert (
+        search.best_estimator_.model_.choices.mapping.gain == search.best_params_["mapping__gain"]
+    )
 
 
 def test_another_process_loads_identical_outputs(stranger, site, curve, tmp_path):
@@ -197,12 +231,13 @@ print(outputs)
     assert json.loads(printed) == expected
 
 
-@pytest.mark.parametrize("setting", ["mapping", "kernel"])
+@pytest.mark.parametrize("setting", ["mapping", "kernel", "prior"])
 def test_a_missing_plugin_is_named(stranger, site, curve, tmp_path, setting):
     BCGPLVM(**{setting: NAMES[setting]}, **QUICK).fit(curve).save(path := tmp_path / "model.npz")
+    name, _, _ = NAMES[setting].partition("+")
     sys.path.remove(str(site))
     registry._entries.cache_clear()
-    with pytest.raises(ValueError, match=f"No {setting} named '{NAMES[setting]}' is installed"):
+    with pytest.raises(ValueError, match=f"No {setting} named '{name}' is installed"):
         load(path)
 
 
@@ -211,7 +246,8 @@ def test_a_plugin_installed_while_python_runs_is_found(site, on_path, curve):
     sys.path.append(str(site))
     try:
         assert (
-            type(BCGPLVM(mapping="squash", **QUICK).fit(curve).model_.mapping).__name__ == "Squash"
+            type(BCGPLVM(mapping="squash", **QUICK).fit(curve).model_.choices.mapping).__name__
+            == "Squash"
         )
     finally:
         sys.path.remove(str(site))
@@ -241,6 +277,17 @@ def test_a_plugin_that_nobody_asks_for_is_never_imported(offer, curve, tmp_path)
     model.save(path := tmp_path / "model.npz")
     np.testing.assert_array_equal(load(path).transform(curve), model.transform(curve))
     assert "bystander" not in sys.modules
+
+
+@pytest.mark.parametrize(
+    "text", [b"[console_scripts]\ntool = a:b\ntool = a:c\n", b"no section\n", b"[caf\xe9]\n"]
+)
+def test_a_strangers_metadata_and_a_path_object_do_no_harm(tmp_path, on_path, curve, text):
+    (record := tmp_path / "unrelated-1.0.dist-info").mkdir()
+    (record / "entry_points.txt").write_bytes(text)
+    on_path(tmp_path)
+    sys.path.insert(0, tmp_path)
+    assert BCGPLVM(**QUICK).fit(curve).n_iter_ == 10
 
 
 def test_a_plugin_of_the_wrong_kind_is_told_what_to_subclass(offer, curve):

@@ -1,18 +1,19 @@
 """Large data: memory-mapped files, and Dask workers on this machine."""
 
 import os
+import pickle
 import tracemalloc
 
 import dask.array as da
 import numpy as np
+import polars as pl
 import pytest
 from dask.distributed import Client, LocalCluster
+from sklearn.base import clone
 
 from bcgplvm import BCGPLVM, GPLVM, load
-from bcgplvm.data import as_rows
-from bcgplvm.fitting import Fitter
+from bcgplvm._fit.objective import Loss
 from bcgplvm.optimisers import SCG
-from bcgplvm.plan import Plan
 
 QUICK = {"n_inducing": 8, "max_iter": 3, "tol": 0, "init": "pca"}
 
@@ -51,23 +52,23 @@ def peak_bytes(work):
         ),
         GPLVM(approximation="vfe", n_inducing=10),
         GPLVM(approximation="exact"),
+        BCGPLVM(n_inducing=10, prior="neighbours+dynamics"),
     ],
     ids=repr,
 )
-def test_the_objective_is_the_same_on_a_cluster(client, model):
+def test_the_objective_is_the_same_on_a_cluster(client, begin, model):
     Y, found = sheet(300, 4), []
     Y[::7, 1] = np.nan
+    model = clone(model).set_params(max_iter=0).fit(Y).set_params(warm_start=True)  # one start
     for data in Y, da.from_array(Y, chunks=((100, 0, 170, 30), 3)):
-        fitter = Fitter(Plan.of(model.get_params(deep=False), Y.shape), as_rows(data))
-        start = found[0][0] if found else fitter.start(np.random.default_rng(0))
-        loss = fitter.loss(start)
-        found.append((start, *loss(loss.layout.flatten(start.params) + 0.01)))
-    (_, value, gradient), (_, remote_value, remote_gradient) = found
+        loss = Loss(*(beginning := begin(model, data)))
+        found.append(loss(loss.layout.flatten(beginning[1]) + 0.01))
+    (value, gradient), (remote_value, remote_gradient) = found
     assert remote_value == pytest.approx(value, rel=1e-10)
     np.testing.assert_allclose(remote_gradient, gradient, atol=1e-8 * abs(gradient).max())
 
 
-def test_results_stay_on_the_workers_until_asked_for(client, tmp_path):
+def test_a_dask_array_gives_dask_arrays(client, tmp_path):
     Y = sheet(600, 4)
     rows = da.from_array(Y, chunks=200)
     model = BCGPLVM(**QUICK).fit(rows)
@@ -78,6 +79,30 @@ def test_results_stay_on_the_workers_until_asked_for(client, tmp_path):
     np.testing.assert_allclose(latent, BCGPLVM(**QUICK).fit_transform(Y), atol=1e-4)
     model.save(tmp_path / "model.npz")
     np.testing.assert_allclose(load(tmp_path / "model.npz").score_samples(Y), lazy[-1])
+
+
+@pytest.mark.parametrize("Estimator", [GPLVM, BCGPLVM])
+def test_a_model_outlives_its_cluster(tmp_path, Estimator):
+    Y = sheet(600, 4)
+    options = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    with Client(processes=False, **options):
+        model = Estimator(**QUICK).fit(da.from_array(Y, chunks=200))
+        pickled, embedding = pickle.dumps(model), model.embedding_.compute()
+    model.save(tmp_path / "model.npz")
+    for copy in pickle.loads(pickled), load(tmp_path / "model.npz"):
+        np.testing.assert_array_equal(copy.embedding_, embedding)
+        np.testing.assert_allclose(copy.transform(Y), embedding, atol=1e-9)
+
+
+def test_a_masked_dask_array_and_a_frame_for_output():
+    Y = sheet(300, 4)
+    masked = da.ma.masked_greater(da.from_array(Y, chunks=100), 1.0)
+    Y[Y > 1] = np.nan
+    model = BCGPLVM(**QUICK).set_output(transform="polars")
+    for latent in model.fit_transform(masked), model.transform(masked):
+        assert isinstance(latent, pl.DataFrame)
+        np.testing.assert_allclose(latent, BCGPLVM(**QUICK).fit_transform(Y), atol=1e-4)
+    np.testing.assert_allclose(model.impute(masked), model.impute(Y), atol=1e-6)
 
 
 def test_the_client_never_holds_the_data(client):
@@ -116,10 +141,15 @@ def test_free_points_beyond_the_sample_are_started_too(init):
     assert (residuals.max() < 1e-6) == (init == "pca")
 
 
-def test_a_memory_mapped_file_is_read_in_chunks(tmp_path):
-    np.save(tmp_path / "rows.npy", sheet(200_000, 64).astype(np.float32))
+@pytest.mark.parametrize("gap", [False, True])
+def test_a_memory_mapped_file_is_read_in_chunks(tmp_path, gap):
+    Y = sheet(200_000, 64).astype(np.float32)
+    Y[-1, 0] = np.nan if gap else 0
+    np.save(tmp_path / "rows.npy", Y)
     rows = np.load(tmp_path / "rows.npy", mmap_mode="r")
-    model = BCGPLVM(mapping="linear", **QUICK | {"max_iter": 1, "optimiser": "scg"})
+    model = BCGPLVM(
+        mapping="linear", prior="neighbours", **QUICK | {"max_iter": 1, "optimiser": "scg"}
+    )
     assert peak_bytes(lambda: model.fit(rows)) < rows.nbytes
     first = np.asarray(rows[:500])
     assert (model.inverse_transform(model.embedding_[:500]) - first).std() < 0.6 * first.std()

@@ -11,8 +11,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bcgplvm.layouts import Format
-from bcgplvm.tables import Roles, Table, read_table, write_table
+from bcgplvm.cli.dialects import Format
+from bcgplvm.cli.tables import Roles, Table, read_table, write_table
 
 # A row or column that is set aside gives a warning, so a test that expects none shows none was.
 pytestmark = pytest.mark.filterwarnings("error")
