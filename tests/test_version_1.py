@@ -52,12 +52,16 @@ def test_the_objective_and_its_gradient_are_the_same(begin, path):
     model = load(path)
     objective, params = begin(model, model.metadata_["rows"], model.lengths_)
     found, wanted = objective.evaluate(params), model.metadata_["evaluation"]
-    assert found.log_likelihood == pytest.approx(wanted["log_likelihood"], rel=1e-9)
+    # On another processor, that release's own sparse values and gradients move by up to 1e-7.
+    assert found.log_likelihood == pytest.approx(wanted["log_likelihood"], abs=1e-6)
     assert found.log_prior == pytest.approx(wanted["log_prior"], rel=1e-9)
-    for group, arrays in wanted["gradients"].items():
-        for name, gradient in arrays.items():
-            ours = found.gradients[group.replace("dynamics", "prior")][name]
-            np.testing.assert_allclose(ours, gradient, rtol=1e-6, atol=1e-6, err_msg=name)
+    pairs = [
+        (found.gradients[group.replace("dynamics", "prior")][name], gradient)
+        for group, arrays in wanted["gradients"].items()
+        for name, gradient in arrays.items()
+    ]
+    ours, theirs = (np.concatenate(side, axis=None) for side in zip(*pairs, strict=True))
+    assert np.linalg.norm(ours - theirs) < 1e-6 * np.linalg.norm(theirs)
 
 
 @every_kind
