@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ['T', 'cores', 'thread_map']
 
-# %% ../../nbs/data/10_threads.ipynb #78746b41
+# %% ../../nbs/data/10_threads.ipynb #654f482b
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import copy_context
 from functools import cache
 from threading import RLock, current_thread
@@ -19,10 +19,10 @@ import joblib
 import scipy.linalg  # noqa: F401 (loads SciPy's BLAS before the libraries are listed)
 from threadpoolctl import ThreadpoolController
 
-# %% ../../nbs/data/10_threads.ipynb #4f3c8c27
+# %% ../../nbs/data/10_threads.ipynb #87b4c14f
 _BLAS = ThreadpoolController().select(user_api="blas")
 _HOLDER = RLock()
-_counts: list[int] = []  # the threads that BLAS had, once for each hold in force
+_limits: list[int] = []  # the threads that BLAS had, and then the limit of each hold in force
 _processors = cache(joblib.cpu_count)
 
 
@@ -36,16 +36,17 @@ def _allowed() -> int:
 @contextmanager
 def cores(for_blas: bool = False) -> Iterator[int]:
     """Take the cores from BLAS, or hand them back `for_blas`, and give their number."""
-    count = next(iter(_counts), None) or _allowed()
+    count = next(iter(_limits), None) or _allowed()
     if not _HOLDER.acquire(blocking=False):
         yield count
         return
-    _counts.append(count)
+    outer, limit = _limits.copy(), count if for_blas else 1
+    _limits[:] = *(outer or [count]), limit
     try:
-        with _BLAS.limit(limits=count if for_blas else 1):
+        with nullcontext() if outer[-1:] == [limit] else _BLAS.limit(limits=limit):
             yield count
     finally:
-        _counts.pop()
+        _limits[:] = outer
         _HOLDER.release()
 
 # %% ../../nbs/data/10_threads.ipynb #ce5d6b95
