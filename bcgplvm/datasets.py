@@ -18,7 +18,7 @@ from ._io.downloads import SOURCES, DataUnavailableError, fetch
 # %% ../nbs/72_datasets.ipynb #256e9dc7
 _all_ = ["DataUnavailableError"]
 
-# %% ../nbs/72_datasets.ipynb #ade152f5
+# %% ../nbs/72_datasets.ipynb #e6096748
 def _poses(recording: pd.DataFrame) -> pd.DataFrame:
     """Centred poses from columns named `marker:axis`, without the markers that have gaps."""
     markers = recording.columns.str.split(":").str[0]
@@ -31,7 +31,10 @@ def _poses(recording: pd.DataFrame) -> pd.DataFrame:
 def load_stick() -> Bunch:
     """A running man: 55 frames of 34 markers, each as x, y and z (height).
 
-    Has `data` (55 × 102), `feature_names`, `bones` (pairs of marker indices) and `credit`.
+    Returns
+    -------
+    Bunch
+        With `data` (55 × 102), `feature_names`, `bones` (pairs of marker indices) and `credit`.
     """
     folder = fetch("stick")
     recording = pd.read_csv(folder / "run1.txt", sep="\t", na_values=["-9999.99"])
@@ -45,11 +48,14 @@ def load_stick() -> Bunch:
         credit=SOURCES["stick"].credit,
     )
 
-# %% ../nbs/72_datasets.ipynb #c3960329
+# %% ../nbs/72_datasets.ipynb #8683be81
 def load_vowels() -> Bunch:
     """Nine spoken vowels, 300 frames of each.
 
-    Has `data` (2,700 × 24), `target` (indices into `target_names`) and `credit`.
+    Returns
+    -------
+    Bunch
+        With `data` (2,700 × 24), `target` (indices into `target_names`) and `credit`.
     """
     names = ["a", "ae", "ao", "e", "i", "ibar", "o", "schwa", "u"]
     arrays = loadmat(fetch("vowels") / "jon_vowel_data.mat")
@@ -61,11 +67,19 @@ def load_vowels() -> Bunch:
         credit=SOURCES["vowels"].credit,
     )
 
-# %% ../nbs/72_datasets.ipynb #2abe40c3
+# %% ../nbs/72_datasets.ipynb #fabc853f
 def load_oil(split: Literal["train", "validation", "test"] = "train") -> Bunch:
     """One of the three published splits of the three-phase oil flow data.
 
-    Has `data` (1,000 × 12), `target` (indices into `target_names`) and `credit`.
+    Parameters
+    ----------
+    split : {"train", "validation", "test"}, default="train"
+        Which one.
+
+    Returns
+    -------
+    Bunch
+        With `data` (1,000 × 12), `target` (indices into `target_names`) and `credit`.
     """
     keys = {"train": "DataTrn", "validation": "DataVdn", "test": "DataTst"}
     if split not in keys:

@@ -72,14 +72,20 @@ class _Rowwise(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         tags.input_tags.allow_nan = True
         return tags
 
-# %% ../nbs/70_estimators.ipynb #3d9326cd
+# %% ../nbs/70_estimators.ipynb #ed514f66
 class _Predictor(_Rowwise):
     """What a fitted model says of rows and of latent points."""
 
     model_: Model
 
     def transform(self, X: ArrayLike) -> Any:
-        """The latent point of each row: through the mapping, or by search if there is none."""
+        """The latent point of each row: through the mapping, or by search if there is none.
+
+        Parameters
+        ----------
+        X : array of shape (n_rows, n_features)
+            Rows in which NaN means missing.
+        """
         data = self._validate(X)
         return self._as_output(self._apply(self.model_.place, data, self._n_features_out))
 
@@ -113,7 +119,13 @@ class _Predictor(_Rowwise):
         return self._with_std(self.model_.impute, data, return_std)
 
     def score_samples(self, X: ArrayLike) -> Any:
-        """The log predictive density of each row at its latent point. Low means novel."""
+        """The log predictive density of each row at its latent point. Low means novel.
+
+        Parameters
+        ----------
+        X : array of shape (n_rows, n_features)
+            Rows in which NaN means missing.
+        """
         data = self._validate(X)
         return self._apply(self.model_.log_density, data)
 
@@ -124,7 +136,15 @@ class _Predictor(_Rowwise):
     def sample(
         self, n_samples: int = 1, random_state: int | np.random.Generator | None = 0
     ) -> Array:
-        """New rows, noise included, from latent points among those of the training rows."""
+        """New rows, noise included, from latent points among those of the training rows.
+
+        Parameters
+        ----------
+        n_samples : int, default=1
+            The number of rows.
+        random_state : int, Generator or None, default=0
+            The seed.
+        """
         check_is_fitted(self)
         require_count("n_samples", n_samples)
         rng = generator(random_state)
@@ -190,7 +210,7 @@ class _Fitted(_Predictor):
         """Each latent dimension's share of how much the predictions change across the map."""
         return self.model_.relevance()
 
-# %% ../nbs/70_estimators.ipynb #9844eed7
+# %% ../nbs/70_estimators.ipynb #773ec8e2
 _SAVED = (
     *("embedding_", "log_likelihood_", "history_", "n_iter_", "n_evaluations_", "converged_"),
     *("interrupted_", "lengths_", "metadata_", "n_features_in_", "feature_names_in_"),
@@ -251,7 +271,7 @@ class _Learner(_Fitted):
     def fit_transform(
         self, X: ArrayLike, y: object = None, lengths: ArrayLike | None = None
     ) -> Any:
-        """Fit, and return a copy of the embedding."""
+        """Do as `fit` does, and return a copy of the embedding."""
         return self._as_output(self.fit(X, lengths=lengths).embedding_.copy())
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -260,7 +260,7 @@ def _drawn_rows(plane: Plane, labels: pd.Series | None) -> dict[str, Any]:
         ]
     return rows
 
-# %% ../nbs/76_explorer.ipynb #41068ed1
+# %% ../nbs/76_explorer.ipynb #38da9ed0
 @dataclass(frozen=True)
 class Explorer:
     """A self-contained web page, which shows itself in a notebook."""
@@ -293,15 +293,15 @@ def explore(
 
     Parameters
     ----------
-    model
+    model : GPLVM
         A fitted model.
-    labels
+    labels : array, optional
         A class or a number for each training row; some may be missing.
-    bones
+    bones : array of shape (n_bones, 2), optional
         Pairs of markers to join, if a row is a pose. See `plot_skeleton`.
-    image_shape
+    image_shape : tuple of int, optional
         Height and width, if a row is an image. A third number counts channels, which are averaged.
-    dimensions
+    dimensions : pair of int, optional
         The two latent dimensions to show, counted from 0. By default, the most relevant.
     """
     if bones is not None and image_shape is not None:

@@ -164,9 +164,17 @@ def _decay(squares: Array) -> tuple[Array, Array]:
     exponent = -s
     return s, np.exp(exponent.clip(LOG_TINY, 0, out=exponent), out=exponent)
 
-# %% ../nbs/05_kernels.ipynb #76ae8e49
+# %% ../nbs/05_kernels.ipynb #ecbf8de8
 class Linear(Kernel):
-    """The linear kernel, which makes the GP-LVM principal component analysis."""
+    """The linear kernel, which makes the GP-LVM principal component analysis.
+
+    Parameters
+    ----------
+    variance : float, default=1.0
+        The starting value.
+    ard : bool, default=False
+        Whether each latent dimension has a variance of its own.
+    """
 
     variance: float = 1.0
     ard: bool = False
@@ -197,7 +205,13 @@ class Linear(Kernel):
 
 
 class Bias(Kernel):
-    """A constant kernel, for an offset in each column."""
+    """A constant kernel, for an offset in each column.
+
+    Parameters
+    ----------
+    variance : float, default=exp(-2)
+        The starting value.
+    """
 
     variance: float = float(np.exp(-2))  # the authors' starting value
 

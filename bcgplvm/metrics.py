@@ -38,7 +38,7 @@ def _squared_distances(queries: Array, points: Array) -> Iterator[tuple[Array, f
         for query, distances in zip(block, squared_distances(block, points), strict=True):
             yield distances, 1e-13 * query @ query
 
-# %% ../nbs/73_metrics.ipynb #e4fd44e3
+# %% ../nbs/73_metrics.ipynb #bc292680
 _MAX_TREE_DIMENSIONS = 4
 
 
@@ -77,6 +77,13 @@ def nearest_neighbour_errors(X: ArrayLike, labels: ArrayLike) -> int:
     """The number of rows whose nearest other row has a different label.
 
     Exact up to 10,000 rows or four columns; otherwise estimated from a seeded sample of rows.
+
+    Parameters
+    ----------
+    X : array of shape (n_rows, n_columns)
+        The points, on a map or in data space.
+    labels : array of shape (n_rows,)
+        Each row's class. A row whose label is missing is left out.
     """
     X, labels = _labelled(X, labels, "X")
     if len(X) < 2:
@@ -92,6 +99,13 @@ def held_out_errors(
     """The number of new rows whose nearest training row has a different label.
 
     Exact up to 10⁸ pairs or four columns; otherwise estimated from a seeded sample of new rows.
+
+    Parameters
+    ----------
+    X_train, X_new : array of shape (n_rows, n_columns)
+        The points of the training rows and of the new rows.
+    labels_train, labels_new : array of shape (n_rows,)
+        Their classes. A row whose label is missing is left out.
     """
     X_train, labels_train = _labelled(X_train, labels_train, "X_train")
     X_new, labels_new = _labelled(X_new, labels_new, "X_new")
@@ -102,7 +116,7 @@ def held_out_errors(
     rows, nearest = _two_nearest(X_new, X_train)
     return round(len(X_new) * float(np.mean(labels_new[rows] != labels_train[nearest[:, 0]])))
 
-# %% ../nbs/73_metrics.ipynb #f55dd0f7
+# %% ../nbs/73_metrics.ipynb #7045facf
 def _rank_agreement(ranked: Array, searched: Array, k: int) -> float:
     """How well the `k` nearest neighbours in one space rank in the other, from 0 to 1."""
     n = len(ranked)
@@ -138,6 +152,13 @@ def trustworthiness(Y: ArrayLike, X: ArrayLike, n_neighbours: int = 12) -> float
     """How far neighbours in the embedding `X` are neighbours in the data `Y`, from 0 to 1.
 
     Exact up to 10,000 rows; past that, estimated from a seeded sample of rows.
+
+    Parameters
+    ----------
+    Y, X : array
+        The data and its embedding, row for row.
+    n_neighbours : int, default=12
+        How many of each row's nearest rows count as its neighbours.
     """
     return _rank_agreement(as_matrix(Y, "Y"), as_matrix(X, "X"), n_neighbours)
 
@@ -146,14 +167,26 @@ def continuity(Y: ArrayLike, X: ArrayLike, n_neighbours: int = 12) -> float:
     """How far neighbours in the data `Y` stay neighbours in the embedding `X`, from 0 to 1.
 
     Exact up to 10,000 rows; past that, estimated from a seeded sample of rows.
+
+    Parameters
+    ----------
+    Y, X : array
+        The data and its embedding, row for row.
+    n_neighbours : int, default=12
+        How many of each row's nearest rows count as its neighbours.
     """
     return _rank_agreement(as_matrix(X, "X"), as_matrix(Y, "Y"), n_neighbours)
 
-# %% ../nbs/73_metrics.ipynb #e2ff2ad5
+# %% ../nbs/73_metrics.ipynb #0ad322db
 def jump(X: ArrayLike) -> float:
     """The longest step between consecutive rows over the median step.
 
     Infinite if the path moves but stands still for most of its steps.
+
+    Parameters
+    ----------
+    X : array of shape (n_rows, n_columns)
+        The points of a path, in order.
     """
     X = as_matrix(X, "X")
     if len(X) < 2:
@@ -164,9 +197,15 @@ def jump(X: ArrayLike) -> float:
         return np.inf if longest else 1.0
     return longest / median
 
-# %% ../nbs/73_metrics.ipynb #931bf84c
+# %% ../nbs/73_metrics.ipynb #2dd3ac2b
 def relative_rmse(Y: ArrayLike, Y_hat: ArrayLike) -> float:
-    """The RMSE of `Y_hat` over that of the column means of `Y`, ignoring cells missing in `Y`."""
+    """The RMSE of `Y_hat` over that of the column means of `Y`, ignoring cells missing in `Y`.
+
+    Parameters
+    ----------
+    Y, Y_hat : array of shape (n_rows, n_columns)
+        The data, in which NaN means missing, and its predictions.
+    """
     Y, Y_hat = as_matrix(Y, "Y", gaps=True), as_matrix(Y_hat, "Y_hat")
     if Y.shape != Y_hat.shape:
         raise ValueError(f"Y has shape {Y.shape}, but Y_hat has shape {Y_hat.shape}.")

@@ -111,7 +111,7 @@ def _draw_groups(ax: Axes, plane: Plane, groups: list[Group], title: str) -> Non
             _set_literally(text, name)
         _set_literally(legend.get_title(), title)
 
-# %% ../nbs/75_plots.ipynb #01618fef
+# %% ../nbs/75_plots.ipynb #553a6fae
 def plot_latent(
     model_or_X: Any,
     labels: ArrayLike | None = None,
@@ -126,21 +126,21 @@ def plot_latent(
 
     Parameters
     ----------
-    model_or_X
+    model_or_X : GPLVM or array
         A fitted model, or an array with a row for each point.
-    labels
+    labels : array, optional
         A class or a number for each row; some may be missing. A Series' name titles the legend.
-    path
+    path : bool or list of int, default=False
         Join consecutive rows and ring the first. `True` follows the sequences that the model was
         fitted on; a list gives their lengths. Past 20,000 rows, only the longest steps are drawn.
-    precision
+    precision : bool, optional
         Shade the background by the model's predictive precision. By default, do so for a model
         that has no hidden dimensions.
-    markers
+    markers : list of str, optional
         A Matplotlib marker for each class, in the legend's order.
-    dimensions
+    dimensions : pair of int, optional
         The two latent dimensions to show, counted from 0. By default, the most relevant.
-    ax
+    ax : Axes, optional
         Where to draw. By default, a new figure.
     """
     plane = Plane(model_or_X, dimensions)
@@ -178,7 +178,7 @@ def plot_latent(
     ax.locator_params(nbins=5)
     return ax
 
-# %% ../nbs/75_plots.ipynb #111e479b
+# %% ../nbs/75_plots.ipynb #299540ae
 def plot_skeleton(
     pose: ArrayLike,
     bones: ArrayLike,
@@ -191,15 +191,15 @@ def plot_skeleton(
 
     Parameters
     ----------
-    pose
+    pose : array
         x, y and z for each marker in turn, flat or as markers × 3, with z upwards.
-    bones
+    bones : array of shape (n_bones, 2)
         Pairs of markers to join, counted from 0.
-    ax
+    ax : Axes, optional
         Where to draw. By default, a new figure.
-    azimuth
+    azimuth : float, default=0
         The direction that points right on the page, in degrees from the x axis towards y.
-    colour
+    colour : str, optional
         Any Matplotlib colour.
     """
     values = np.asarray(pose, dtype=float)
@@ -214,9 +214,17 @@ def plot_skeleton(
     ax.set_axis_off()
     return ax
 
-# %% ../nbs/75_plots.ipynb #36704ae4
+# %% ../nbs/75_plots.ipynb #da49e095
 def plot_history(model: Any, ax: Axes | None = None) -> Axes:
-    """Draw the objective, which the fit maximises, against the iteration."""
+    """Draw the objective, which the fit maximises, against the iteration.
+
+    Parameters
+    ----------
+    model : GPLVM
+        A fitted model.
+    ax : Axes, optional
+        Where to draw. By default, a new figure.
+    """
     history = fitted_array(model, "history_")
     ax = _axes(ax, (4.8, 3.2))
     ax.plot(history, marker="o", markersize=4, markevery=[-1] if len(history) else None)
@@ -227,7 +235,15 @@ def plot_history(model: Any, ax: Axes | None = None) -> Axes:
 
 
 def plot_relevance(model: Any, ax: Axes | None = None) -> Axes:
-    """Draw each latent dimension's share of the model's relevance as a bar."""
+    """Draw each latent dimension's share of the model's relevance as a bar.
+
+    Parameters
+    ----------
+    model : GPLVM
+        A fitted model.
+    ax : Axes, optional
+        Where to draw. By default, a new figure.
+    """
     relevance = fitted_array(model, "relevance_")
     ax = _axes(ax, (4.8, 3.2))
     ax.bar(np.arange(len(relevance)) + 1, relevance, color=BLUE, width=0.7)

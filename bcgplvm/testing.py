@@ -289,9 +289,17 @@ def _check_chunks(
     summed = np.concatenate([sum(share[name] for share in shares) for name in gradients], axis=None)
     _require(_close(summed, whole), shared)
 
-# %% ../nbs/71_testing.ipynb #658a9ede
+# %% ../nbs/71_testing.ipynb #46c7b7d5
 def check_kernel(kernel: str | Kernel, n_components: int = 2) -> None:
-    """Raise `AssertionError` if `kernel` breaks its contract."""
+    """Raise `AssertionError` if `kernel` breaks its contract.
+
+    Parameters
+    ----------
+    kernel : str or Kernel
+        The part, or its registered name.
+    n_components : int, default=2
+        The number of latent dimensions.
+    """
     part, rng = _cloned("kernel", kernel), np.random.default_rng(0)
     first, second = (_call(part, "init", part.init, n_components=n_components) for _ in range(2))
     params = _learnable("params", first)
@@ -437,9 +445,15 @@ def _first_points(start: Start, Y: Array, n_components: int) -> Array:
     )
     return X0
 
-# %% ../nbs/71_testing.ipynb #caafc904
+# %% ../nbs/71_testing.ipynb #834b0490
 def check_optimiser(optimiser: str | Optimiser) -> None:
-    """Raise `AssertionError` if `optimiser` breaks its contract."""
+    """Raise `AssertionError` if `optimiser` breaks its contract.
+
+    Parameters
+    ----------
+    optimiser : str or Optimiser
+        The part, or its registered name.
+    """
     part, x0 = _cloned("optimiser", optimiser), np.zeros(5)
     start, _ = _bowl(x0)
     x, value = _descend(part, x0, 1000)

@@ -26,4 +26,15 @@ website:
       - section: Manual
         contents: manual/*.ipynb
       - section: Source
-        contents: "[0-9]*.ipynb"
+        contents:
+          - auto: "[0-9]*.ipynb"
+          - section: Data
+            contents: data/*.ipynb
+          - section: Gaussian process
+            contents: gp/*.ipynb
+          - section: Fit
+            contents: fit/*.ipynb
+          - section: Files
+            contents: io/*.ipynb
+          - section: Command line
+            contents: cli/*.ipynb

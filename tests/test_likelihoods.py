@@ -12,6 +12,7 @@ from sklearn.gaussian_process import kernels as reference
 
 from bcgplvm import BCGPLVM, GPLVM
 from bcgplvm._fit.objective import Loss
+from bcgplvm._fit.training import block_scales
 from bcgplvm._gp.inducing import JITTER
 from bcgplvm.kernels import RBF, Bias, Linear, Matern32, Matern52
 
@@ -84,6 +85,16 @@ def test_gradient_over_several_bands_and_chunks(begin, approximation, shape):
     prior = "dynamics" if shape[0] < 1000 else "gaussian"
     model = GPLVM(approximation=approximation, n_inducing=6, prior=prior)
     assert_gradient_is_right(*begin(model, table(*shape)))
+
+
+def test_rounding_in_a_parameter_does_not_change_its_preconditioning(begin):
+    objective, params = begin(BCGPLVM(mapping="linear", prior="gaussian", init="pca"), table())
+    loss, scales = Loss(objective, params), []
+    for bias in [0.0, 0.0], [1e-17, -1e-17]:
+        params["mapping"]["bias"] = np.array(bias)
+        x = loss.layout.flatten(params)
+        scales.append(block_scales(loss, x, loss(x)[1]))
+    np.testing.assert_allclose(*scales, rtol=1e-4)
 
 
 def dense(model, Y, new):

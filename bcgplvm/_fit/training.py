@@ -23,13 +23,14 @@ from ..optimisers import Optimiser
 with warnings.catch_warnings(action="ignore"):  # tqdm complains in a notebook that lacks widgets
     from tqdm.auto import tqdm
 
-# %% ../../nbs/fit/52_training.ipynb #401422f5
+# %% ../../nbs/fit/52_training.ipynb #9095dd9b
 def block_scales(loss: Loss, x: Array, gradient: Array, frozen: Collection[str] = ()) -> Array:
     """A scale for each parameter that evens out the curvature, and zero for `frozen` groups."""
     rng, scales = np.random.default_rng(0), np.zeros_like(x)
     for group, _, span, _ in loss.layout.blocks:
         if group not in frozen and x[span].size:
-            nudged, nudge = x.copy(), 1e-4 * min(x[span].std() or 1, 1)
+            size = x[span].std()  # values that differ only by rounding give no hint of one
+            nudged, nudge = x.copy(), 1e-4 * (size if 1e-8 < size < 1 else 1)
             nudged[span] += nudge * rng.choice([-1, 1], x[span].size)
             change = (loss(nudged)[1] - gradient)[span] / nudge
             # Where the objective is flat, a step of about one is still the most to trust.

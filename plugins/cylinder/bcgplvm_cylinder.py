@@ -73,9 +73,16 @@ class CylinderMapping(Mapping):
         return weights, prefixed("inner", fixed) | prefixed("start", weights)
 
     def prepare(self, fixed: Arrays, Y: Array) -> tuple[Any, Array]:
-        inner = resolve(Mapping, self.inner)
-        H = inner.prepare(under("inner", fixed), Y)
-        start, _ = inner.forward(under("start", fixed), H)
+        return self._with_angle(
+            fixed, resolve(Mapping, self.inner).prepare(under("inner", fixed), Y)
+        )
+
+    def prepare_unseen(self, fixed: Arrays, Y: Array) -> tuple[Array, Any] | None:
+        found = resolve(Mapping, self.inner).prepare_unseen(under("inner", fixed), Y)
+        return None if found is None else (found[0], self._with_angle(fixed, found[1]))
+
+    def _with_angle(self, fixed: Arrays, H: Any) -> tuple[Any, Array]:
+        start, _ = resolve(Mapping, self.inner).forward(under("start", fixed), H)
         return H, np.arctan2(start[:, 1], start[:, 0])
 
     def forward(self, weights: Arrays, H: Any) -> tuple[Array, MappingBack]:

@@ -57,6 +57,18 @@ def test_a_row_crosses_the_seam_without_a_leap():
     np.testing.assert_allclose(turned[:, 0] - mapping.forward(weights, H)[0][:, 0], np.pi / 2)
 
 
+def test_intervals_allow_for_an_inner_mapping_that_remembers_its_rows():
+    class Forgetful(CylinderMapping):
+        def prepare_unseen(self, fixed, Y):
+            return None
+
+    def deviations(mapping):
+        model = BCGPLVM(kernel="cylinder", mapping=mapping, init=np.c_[ANGLE, HEIGHT]).fit(TUBE)
+        return model.inverse_transform(model.embedding_, return_std=True)[1]
+
+    assert (deviations(CylinderMapping()) > deviations(Forgetful())).all()
+
+
 def test_a_view_from_above_needs_a_plane():
     with pytest.raises(ValueError, match="n_components of at least 2"):
         BCGPLVM(1, mapping=CylinderMapping(from_above=True)).fit(TUBE)
