@@ -72,7 +72,7 @@ class _Rowwise(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         tags.input_tags.allow_nan = True
         return tags
 
-# %% ../nbs/70_estimators.ipynb #ed514f66
+# %% ../nbs/70_estimators.ipynb #3c970fce
 class _Predictor(_Rowwise):
     """What a fitted model says of rows and of latent points."""
 
@@ -133,6 +133,14 @@ class _Predictor(_Rowwise):
         """The mean of `score_samples`, by which a grid search can choose without labels."""
         return float(self.score_samples(X).mean())
 
+    @property
+    def _n_features_out(self) -> int:
+        return int(self.model_.anchors.shape[1])
+
+# %% ../nbs/70_estimators.ipynb #79fcacff
+class _Generator(_Predictor):
+    """Rows that a fitted model makes up."""
+
     def sample(
         self, n_samples: int = 1, random_state: int | np.random.Generator | None = 0
     ) -> Array:
@@ -172,12 +180,8 @@ class _Predictor(_Rowwise):
         X = np.asarray(self.embedding_)
         return self.model_.forecast(X, self.lengths_, sequence, n_steps, bool(return_std))
 
-    @property
-    def _n_features_out(self) -> int:
-        return int(self.model_.anchors.shape[1])
-
-# %% ../nbs/70_estimators.ipynb #ce2360fd
-class _Fitted(_Predictor):
+# %% ../nbs/70_estimators.ipynb #e8e36991
+class _Fitted(_Generator):
     """The fitted values, by name."""
 
     @property
@@ -210,7 +214,7 @@ class _Fitted(_Predictor):
         """Each latent dimension's share of how much the predictions change across the map."""
         return self.model_.relevance()
 
-# %% ../nbs/70_estimators.ipynb #773ec8e2
+# %% ../nbs/70_estimators.ipynb #b202103c
 _SAVED = (
     *("embedding_", "log_likelihood_", "history_", "n_iter_", "n_evaluations_", "converged_"),
     *("interrupted_", "lengths_", "metadata_", "n_features_in_", "feature_names_in_"),
@@ -250,11 +254,8 @@ class _Learner(_Fitted):
         except BaseException:
             self.__dict__ = before  # a failed fit leaves an earlier model as it was
             raise
-        self.model_, self.embedding_, self.lengths_ = (
-            fit.model,
-            rows.like(fit.embedding),
-            plan.lengths,
-        )
+        self.model_, self.lengths_ = fit.model, plan.lengths
+        self.embedding_ = rows.like(fit.embedding)
         self.log_likelihood_, self.history_ = fit.log_likelihood, fit.history
         self.n_iter_, self.n_evaluations_ = len(fit.history), fit.n_evaluations
         self.converged_, self.interrupted_ = fit.converged, fit.interrupted

@@ -18,10 +18,9 @@ from .linalg import LOG_TINY, Array, Arrays, gaussian_similarity, row_dots, squa
 from .parameters import paired, under
 from .parts import Part, require_positive
 
-# %% ../nbs/05_kernels.ipynb #af911a0b
+# %% ../nbs/05_kernels.ipynb #5bd8dd66
 CrossBack = Callable[[Array], tuple[Arrays, Array, Array]]
 DiagBack = Callable[[Array], tuple[Arrays, Array]]
-_all_ = ["CrossBack", "DiagBack"]
 
 
 class Kernel(Part, ABC):
@@ -44,12 +43,9 @@ class Kernel(Part, ABC):
 
     def init_for(self, n_components: int, spread: float) -> Arrays:
         """The starting parameters, with distances brought within reach of points of `spread`."""
-        return {
-            name: np.clip(value, spread / 10, spread * 10)
-            if name in self.distance_params
-            else value
-            for name, value in self.init(n_components).items()
-        }
+        params = self.init(n_components)
+        names = params.keys() & self.distance_params
+        return params | {name: np.clip(params[name], spread / 10, spread * 10) for name in names}
 
     def is_positive(self, name: str) -> bool:
         return True

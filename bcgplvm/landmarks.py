@@ -15,7 +15,7 @@ from .linalg import Array, Arrays, row_dots
 from .mappings import Mapping, MappingBack
 from .parts import require_count
 
-# %% ../nbs/21_landmarks.ipynb #1f7ed1c0
+# %% ../nbs/21_landmarks.ipynb #0b1e050e
 _SHARPNESS = 20  # the power under which a landmark 3% less close has half the say
 _LEAST_RIDGE = 0.02  # keeps ten landmarks along a clean curve from making the regression singular
 _NOISE_RIDGE = 20  # times the cubed share of noise: the least again at a tenth, all at a third
@@ -83,9 +83,8 @@ class LandmarkMapping(Mapping):
         """Shares that favour the landmarks which started near the closest ones."""
         sharp = _shares(closeness**_SHARPNESS)
         offsets = start - sharp[:, None] @ start
-        disagreement = (
-            np.einsum("nkq,nkq->nk", offsets, offsets) / row_dots(sharp, spacing)[:, None]
-        )
+        squares = np.einsum("nkq,nkq->nk", offsets, offsets)
+        disagreement = squares / row_dots(sharp, spacing)[:, None]
         return _shares(closeness / (1 + disagreement) ** 2)
 
     def interpolating(

@@ -13,14 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import lapack
 
-# %% ../nbs/01_linalg.ipynb #e24e4402
+# %% ../nbs/01_linalg.ipynb #76a10094
 Array = NDArray[Any]
 Arrays = dict[str, Array]
 LOG_2PI = float(np.log(2 * np.pi))
 LOG_TINY = -60  # exponents stop here: further down lie denormal numbers, which are slow
-_all_ = ["Array", "Arrays", "LOG_2PI", "LOG_TINY"]
 
-# %% ../nbs/01_linalg.ipynb #c45d221e
+# %% ../nbs/01_linalg.ipynb #5453d477
 def row_dots(A: Array, B: Array) -> Array:
     """The dot product of each row of `A` with the same row of `B`."""
     return np.einsum("ij,ij->i", A, B)
@@ -36,8 +35,8 @@ def squared_distances(A: Array, B: Array, factor: float = 1.0, offset: float = 0
     left = np.empty((len(A), A.shape[1] + 2), A.dtype)
     right = np.empty((len(B), B.shape[1] + 2), B.dtype)
     left[:, :-2], left[:, -2], left[:, -1] = A, row_dots(A, A), 1
-    right[:, :-2], right[:, -2] = -2 * factor * B, factor
-    right[:, -1] = factor * row_dots(B, B) + offset
+    np.multiply(B, -2 * factor, out=right[:, :-2])
+    right[:, -2], right[:, -1] = factor, factor * row_dots(B, B) + offset
     return left @ right.T
 
 

@@ -18,9 +18,8 @@ from ._data.threads import cores
 from .linalg import Array, Arrays, diagonal, gaussian_similarity
 from .parts import Part, require_count, require_positive
 
-# %% ../nbs/20_mappings.ipynb #a54dd9e5
+# %% ../nbs/20_mappings.ipynb #b9fab6a6
 MappingBack = Callable[[Array], Arrays]
-_all_ = ["MappingBack"]
 
 
 class Mapping(Part, ABC):

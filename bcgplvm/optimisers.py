@@ -16,10 +16,9 @@ from scipy.optimize import OptimizeResult, minimize
 from .linalg import Array
 from .parts import Part, require_count
 
-# %% ../nbs/06_optimisers.ipynb #565ed867
+# %% ../nbs/06_optimisers.ipynb #b1707d79
 Function = Callable[[Array], tuple[float, Array]]
 Callback = Callable[[Array, float], object]
-_all_ = ["Function", "Callback"]
 
 
 class Result(NamedTuple):

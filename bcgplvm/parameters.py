@@ -11,9 +11,8 @@ import numpy as np
 from .linalg import Array, Arrays
 from .parts import Part
 
-# %% ../nbs/03_parameters.ipynb #e06a3ea6
+# %% ../nbs/03_parameters.ipynb #56dff1a4
 Parameters = dict[str, Arrays]
-_all_ = ["Parameters"]
 
 
 class Layout:

@@ -20,9 +20,8 @@ from .linalg import Array, Arrays, row_dots, spread
 from .parameters import paired, under
 from .parts import Part
 
-# %% ../nbs/40_priors.ipynb #e7535ed2
+# %% ../nbs/40_priors.ipynb #d24461ec
 Density = tuple[float, Arrays, Array]
-_all_ = ["Density"]
 
 
 class Prior(Part, ABC):
@@ -80,7 +79,7 @@ class Gaussian(Prior):
     def log_density(self, params: Arrays, fixed: Arrays, X: Array) -> Density:
         return -float(np.vdot(X, X)) / 2, {}, -X
 
-# %% ../nbs/40_priors.ipynb #76611789
+# %% ../nbs/40_priors.ipynb #8ab1bbad
 _REACH = 0.47  # found by trial, as about the most that leaves a runner's path whole
 
 
@@ -90,13 +89,9 @@ class Neighbours(Prior):
     by_rows, reads_data, requests = True, False, ("smoothness", "guessed")
 
     def init(
-        self,
-        Y: Array,
-        X0: Array,
-        rng: np.random.Generator,
-        smoothness: float = 1,
-        guessed: float = 0,
+        self, Y: Array, X0: Array, rng: np.random.Generator, **offered: float
     ) -> tuple[Arrays, Arrays]:
+        smoothness, guessed = offered.get("smoothness", 1), offered.get("guessed", 0)
         radius = (1 + guessed) * _REACH * spread(X0) * min(len(X0), SEARCHED_ROWS) ** -0.25
         stiffness = np.array((smoothness / radius) ** 2)
         return {}, {"centres": X0, "stiffness": stiffness, "weight": np.array(float(Y.shape[1]))}

@@ -12,10 +12,9 @@ from sklearn.decomposition import PCA
 from .threads import thread_map
 from ..linalg import Array, row_dots
 
-# %% ../../nbs/data/13_neighbours.ipynb #236a9c33
+# %% ../../nbs/data/13_neighbours.ipynb #751ea0f8
 SEARCHED_ROWS = 3000  # the most that are compared all with all, which takes about a second
 _TILE_CELLS = 2**17  # 1 MB of distances
-_all_ = ["SEARCHED_ROWS"]
 
 
 def nearest(A: Array, B: Array, k: int, squares: Array | None = None) -> tuple[Array, Array]:

@@ -55,11 +55,10 @@ def total(terms: Iterable[Any]) -> Any:
     """The sum of `terms`, in order."""
     return reduce(add, terms)
 
-# %% ../../nbs/data/11_rows.ipynb #45ae724b
+# %% ../../nbs/data/11_rows.ipynb #78a4c415
 T = TypeVar("T")
 R = TypeVar("R")
 Passes = tuple[Callable[[], Any], Callable[[Any], Any]]
-_all_ = ["Passes"]
 
 
 class Rows(Generic[T]):

@@ -40,7 +40,7 @@ def _piece(units: Units, guess: FirstGuess | None, chunk: Chunk) -> Piece:
     guesses = for_gaps(units.scaled(chunk.values), guess) if guess else np.empty(0)
     return Piece(*chunk, units, guesses)
 
-# %% ../../nbs/data/17_training_set.ipynb #41ce47f2
+# %% ../../nbs/data/17_training_set.ipynb #d50eaea6
 SAMPLE_ROWS = 12_000
 
 
@@ -75,7 +75,5 @@ class TrainingSet:
 
     def thinned(self) -> "TrainingSet":
         """The sample, as a training set of its own."""
-        values = self.sample.values
-        return replace(
-            self, chunks=Rows(split(values), values.shape), sampled=np.arange(len(values))
-        )
+        Y = self.sample.values
+        return replace(self, chunks=Rows(split(Y), Y.shape), sampled=np.arange(len(Y)))

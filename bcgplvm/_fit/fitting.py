@@ -35,7 +35,7 @@ class Fit(NamedTuple):
     interrupted: bool
     complaint: str | None
 
-# %% ../../nbs/fit/56_fitting.ipynb #6391bb57
+# %% ../../nbs/fit/56_fitting.ipynb #fd0b673e
 _SHAKE = 0.2  # of the map's spread: enough to change neighbours, and not the layout
 _POLISH = 3  # times `tol`: after a rehearsal, steps are dear and have little to gain
 
@@ -89,18 +89,18 @@ class Fitter:
 
     def _finish(self, run: Run, interrupted: bool) -> Fit:
         objective, params, data = run.loss.objective, run.loss.layout.unflatten(run.x), self.data
-        outset = objective.outset._replace(
-            fixed=objective.latents.remember(objective.outset.fixed, data)
-        )
+        latents, outset = objective.latents, objective.outset
+        outset = outset._replace(fixed=latents.remember(outset.fixed, data))
         posterior, anchors = objective.posterior(params), objective.anchors(params)
         model = Model(self.plan.choices, data.units, outset, params, posterior, anchors)
         model.placement_variance = placement_variance(model, data.sample)
-        refill = data.guess and objective.latents.carries_over  # the model beats the first guess
+        if data.guess and latents.carries_over:  # the model fills gaps better than the first guess
+            embedding = data.rows.gather(lambda piece: model.place(piece.values))
+        else:
+            embedding = objective.points(params)
         return Fit(
             model,
-            data.rows.gather(lambda p: model.place(p.values))
-            if refill
-            else objective.points(params),
+            embedding,
             float(objective.evaluate(params).log_likelihood) + self.log_jacobian,
             np.array(run.history) + self.log_jacobian,
             run.loss.n_evaluations,

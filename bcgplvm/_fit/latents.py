@@ -96,7 +96,7 @@ class Constrained(Latents):
         guesses = for_gaps(Y, lambda rows: search.posterior.mean(search(units.scaled(rows))))
         return self.forward(weights, self.mapping.prepare(fixed, units.centred(Y, guesses)))[0]
 
-# %% ../../nbs/fit/50_latents.ipynb #3cd9df2a
+# %% ../../nbs/fit/50_latents.ipynb #ef8399e1
 def _fingerprints(Y: Array) -> Array:
     steps = np.nan_to_num(np.round(Y / np.sqrt(NOISE_FLOOR)).clip(-1e18, 1e18), nan=2e18)
     keys = np.random.PCG64(0).random_raw(Y.shape[1])  # a stream that NumPy never changes
@@ -126,9 +126,8 @@ class Free(Latents):
 
     def remember(self, fixed: Arrays, data: TrainingSet) -> Arrays:
         prints = data.rows.gather(lambda piece: _fingerprints(piece.scaled()))
-        return dict(
-            zip(["fingerprints", "rows"], np.unique(prints, return_index=True), strict=True)
-        )
+        prints, rows = np.unique(prints, return_index=True)
+        return {"fingerprints": prints, "rows": rows}
 
     def place(
         self, weights: Arrays, fixed: Arrays, Y: Array, units: Units, search: Search

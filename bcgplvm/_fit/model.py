@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['Model', 'placement_variance', 'state_of', 'restored']
 
-# %% ../../nbs/fit/54_model.ipynb #c5256038
-from dataclasses import dataclass
+# %% ../../nbs/fit/54_model.ipynb #312b4a79
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,7 @@ from .._gp.search import Search
 from ..linalg import LOG_2PI, Array
 from ..parameters import Parameters
 
-# %% ../../nbs/fit/54_model.ipynb #9147262b
+# %% ../../nbs/fit/54_model.ipynb #422424a5
 _PATHS = 200  # random continuations, which give a deviation to within about 5%
 _BETWEEN = 4  # a drawn point lies towards one of this many anchors, its own included
 
@@ -40,10 +40,8 @@ class Model:
     placement_variance: float = 0.0
 
     def __post_init__(self) -> None:
-        self.latents, self.search = (
-            self.choices.parts().latents,
-            Search(self.posterior, self.anchors),
-        )
+        self.latents = self.choices.parts().latents
+        self.search = Search(self.posterior, self.anchors)
 
     def place(self, Y: Array) -> Array:
         """The latent point of each row."""
@@ -117,20 +115,17 @@ def placement_variance(model: Model, sample: Piece) -> float:
         shortfalls.append(((Y[rows[fold]] - mean) / 1.96) ** 2 - variance)
     return max(float(np.nanquantile(np.vstack(shortfalls), 0.95)), 0.0)
 
-# %% ../../nbs/fit/54_model.ipynb #fec2838d
+# %% ../../nbs/fit/54_model.ipynb #23d12395
 def state_of(model: Model) -> dict[str, Any]:
     """Everything in the model, as plain values, arrays and parts."""
-    plain = {name: getattr(model, name) for name in ("params", "anchors", "placement_variance")}
-    records = {"choices": vars(model.choices), "units": vars(model.units)}
-    return (
-        plain | records | {"outset": model.outset._asdict(), "posterior": model.posterior.state()}
-    )
+    state = {field.name: getattr(model, field.name) for field in fields(model)}
+    state |= {"choices": vars(model.choices), "units": vars(model.units)}
+    return state | {"outset": model.outset._asdict(), "posterior": model.posterior.state()}
 
 
 def restored(state: dict[str, Any]) -> Model:
     """The model whose `state` this is."""
     choices = Choices(**state["choices"])
     posterior = choices.parts().solver.restore(state["params"], state["posterior"])
-    units, outset = Units(**state["units"]), Outset(**state["outset"])
-    rest = state["anchors"], state["placement_variance"]
-    return Model(choices, units, outset, state["params"], posterior, *rest)
+    state = state | {"units": Units(**state["units"]), "outset": Outset(**state["outset"])}
+    return Model(**state | {"choices": choices, "posterior": posterior})

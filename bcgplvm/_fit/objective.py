@@ -97,7 +97,7 @@ def _locate(
 
     return X, back
 
-# %% ../../nbs/fit/51_objective.ipynb #25dc3326
+# %% ../../nbs/fit/51_objective.ipynb #50f23679
 class Evaluation(NamedTuple):
     """The two terms of the objective, and the gradient of their sum."""
 
@@ -111,10 +111,8 @@ class Objective:
 
     def __init__(self, parts: Parts, data: TrainingSet, outset: Outset, **offered: Any) -> None:
         self.latents, self.solver, self.prior = parts
-        self.data, self.outset = data, outset
-        self.rows = data.rows.map(
-            partial(_prepared, self.latents, outset.fixed, data.rows.shape[0])
-        )
+        self.data, self.outset, shape = data, outset, data.rows.shape
+        self.rows = data.rows.map(partial(_prepared, self.latents, outset.fixed, shape[0]))
         begin = partial(initialised, self.prior, **offered)
         X0, rng = partial(_points, self.latents, outset.weights), np.random.default_rng(outset.seed)
         if self.prior.by_rows:
@@ -122,7 +120,7 @@ class Objective:
             self.prior_params, self.fixed = begin(*seen, rng)
             self.rows = self.rows.map(partial(_with_prior, self.prior, self.fixed, X0))
         else:
-            blank = np.broadcast_to(np.nan, data.rows.shape)
+            blank = np.broadcast_to(np.nan, shape)
             Y = data.rows.gather(Piece.centred) if self.prior.reads_data else blank
             self.prior_params, self.fixed = begin(Y, self.rows.gather(X0), rng)
         self.H = self.solver.prepare(Observed(self.rows, data.patterns))

@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ['KINDS', 'resolve_part', 'generator', 'Choices', 'require_unchanged', 'Plan']
 
-# %% ../../nbs/fit/53_plan.ipynb #75af6205
+# %% ../../nbs/fit/53_plan.ipynb #f28495d6
 import warnings
 from collections.abc import Collection
 from copy import deepcopy
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -98,37 +99,30 @@ def require_unchanged(before: dict[str, Any], after: dict[str, Any]) -> None:
     for name in (name for name in before if before[name] != after[name]):
         raise ValueError(f"A warm start cannot change the {name}. Begin a new fit instead.")
 
-# %% ../../nbs/fit/53_plan.ipynb #27bdf8c3
-def _check_numbers(settings: dict[str, Any], shape: tuple[int, ...]) -> None:
+# %% ../../nbs/fit/53_plan.ipynb #a849828a
+def _check_numbers(asked: SimpleNamespace, shape: tuple[int, ...]) -> None:
     for name, least in ("n_components", 1), ("n_init", 1), ("max_iter", 0):
-        require_count(name, settings[name], least)
-    if not _auto(settings["n_inducing"]):
-        require_count("n_inducing", settings["n_inducing"])
-    require_positive("smoothness", settings["smoothness"], or_zero=True)
-    for name in "standardise", "warm_start":
-        _require_choice(name, settings[name], [True, False])
-    _require_choice("verbose", settings["verbose"], ["auto", True, False])
-    if settings["n_components"] > (most := min(shape[0] - 1, shape[1])):
+        require_count(name, getattr(asked, name), least)
+    if not _auto(asked.n_inducing):
+        require_count("n_inducing", asked.n_inducing)
+    require_positive("smoothness", asked.smoothness, or_zero=True)
+    _require_choice("standardise", asked.standardise, [True, False])
+    _require_choice("warm_start", asked.warm_start, [True, False])
+    _require_choice("verbose", asked.verbose, ["auto", True, False])
+    if asked.n_components > (most := min(shape[0] - 1, shape[1])):
         raise ValueError(
             f"Data with n_samples = {shape[0]} and n_features = {shape[1]} has room "
-            f"for at most n_components={most}, not {settings['n_components']}."
+            f"for at most n_components={most}, not {asked.n_components}."
         )
 
 
 def _approximation(choice: Any, n_inducing: Any, n_rows: int, previous: Choices | None) -> str:
     _require_choice("approximation", choice, ["auto", "exact", *_SPARSE])
     fewer = not _auto(n_inducing) and n_inducing < n_rows
-    if _auto(choice):
-        return (
-            previous.approximation
-            if previous
-            else "vfe"
-            if fewer or n_rows > SMALL_ROWS
-            else "exact"
-        )
     if fewer and choice == "exact":
         warnings.warn("n_inducing has no effect on the exact likelihood.", stacklevel=4)
-    return str(choice)
+    suited = "vfe" if fewer or n_rows > SMALL_ROWS else "exact"
+    return (previous.approximation if previous else suited) if _auto(choice) else str(choice)
 
 
 def _start(choice: Any, shape: tuple[int, int], classical: bool) -> Start:
@@ -163,7 +157,7 @@ def _lengths(given: Any, n_rows: int, prior: Prior) -> Array | None:
         raise ValueError("Dynamics need a sequence of at least two rows.")
     return lengths
 
-# %% ../../nbs/fit/53_plan.ipynb #5dfa2668
+# %% ../../nbs/fit/53_plan.ipynb #3386f091
 class Plan:
     """An estimator's `settings`, made definite for data of one `shape`, or else refused."""
 
@@ -174,38 +168,32 @@ class Plan:
         lengths: Any = None,
         previous: Choices | None = None,
     ) -> None:
-        _check_numbers(settings, shape)
-        n_rows, n_components, n_inducing = (
-            shape[0],
-            settings["n_components"],
-            settings["n_inducing"],
-        )
-        mapping = resolve_part("mapping", settings["mapping"]) if "mapping" in settings else None
-        prior = None if _auto(settings["prior"]) else resolve_part("prior", settings["prior"])
+        asked, n_rows = SimpleNamespace(**settings), shape[0]
+        _check_numbers(asked, shape)
+        mapping = resolve_part("mapping", asked.mapping) if "mapping" in settings else None
+        prior = None if _auto(asked.prior) else resolve_part("prior", asked.prior)
         classical = mapping is None and not (prior and "lengths" in prior.requests)
-        self.start = _start(settings["init"], (n_rows, n_components), classical)
+        self.start = _start(asked.init, (n_rows, asked.n_components), classical)
         prior = prior or _auto_prior(self.start, mapping is not None)
-        self.lengths, self.smoothness = _lengths(lengths, n_rows, prior), settings["smoothness"]
+        self.lengths, self.smoothness = _lengths(lengths, n_rows, prior), asked.smoothness
         tethered = "smoothness" in prior.requests
         if self.smoothness != 1 and not tethered:
             raise ValueError("smoothness has no effect on this prior. Add prior='neighbours'.")
 
         # Copies, so that a later `set_params` does not reach the fitted model.
-        parts = deepcopy((mapping, resolve_part("kernel", settings["kernel"]), prior))
-        how = _approximation(settings["approximation"], n_inducing, n_rows, previous), n_inducing
-        self.choices = Choices(n_rows, n_components, *parts, *how, bool(settings["standardise"]))
+        parts = deepcopy((mapping, resolve_part("kernel", asked.kernel), prior))
+        how = _approximation(asked.approximation, asked.n_inducing, n_rows, previous)
+        self.choices = Choices(
+            n_rows, asked.n_components, *parts, how, asked.n_inducing, bool(asked.standardise)
+        )
         if previous:
             require_unchanged(previous.lasting(), self.choices.lasting())
         self.parts = self.choices.parts()
         self.parts.solver.check(n_rows, n_patterns=1)
 
-        self.optimiser: Optimiser = resolve_part("optimiser", settings["optimiser"])
-        self.n_init, self.max_iter, self.tol = (
-            settings["n_init"],
-            settings["max_iter"],
-            settings["tol"],
-        )
-        if _auto(self.tol):
-            self.tol = 5e-4 if tethered and self.smoothness else 1e-4
+        self.optimiser: Optimiser = resolve_part("optimiser", asked.optimiser)
+        self.n_init, self.max_iter, self.verbose = asked.n_init, asked.max_iter, asked.verbose
+        suited = 5e-4 if tethered and self.smoothness else 1e-4
+        self.tol = suited if _auto(asked.tol) else asked.tol
         require_positive("tol", self.tol, or_zero=True)
-        self.rng, self.verbose = generator(settings["random_state"]), settings["verbose"]
+        self.rng = generator(asked.random_state)

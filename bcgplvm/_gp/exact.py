@@ -23,10 +23,9 @@ from ..kernels import Kernel
 from ..linalg import LOG_2PI, Array, Arrays, cholesky, diagonal, whitener
 from ..parameters import Parameters
 
-# %% ../../nbs/gp/32_exact.ipynb #210a4534
+# %% ../../nbs/gp/32_exact.ipynb #bebb9398
 _BAND = 128
 SMALL_ROWS = 400  # up to here a factorisation gains nothing from threads or from inducing points
-_all_ = ["SMALL_ROWS"]
 
 
 def _covariance(

@@ -76,7 +76,7 @@ class SparsePosterior(Posterior):
         names = "support", "weights", "whitener", "spread"
         return {n: getattr(self, n) for n in names} | {"signatures": self.patterns.signatures}
 
-# %% ../../nbs/gp/33_inducing.ipynb #cfd429d7
+# %% ../../nbs/gp/33_inducing.ipynb #cd577907
 _LARGEST_REUSED = 4_000_000  # numbers: glibc never reuses a block of over 32 MiB
 
 
@@ -84,15 +84,9 @@ class _Terms:
     """The work on one chunk that both passes, and both approximations, share."""
 
     def __init__(
-        self,
-        kernel: Kernel,
-        params: Arrays,
-        Z: Array,
-        patterns: Patterns,
-        locate: Locate,
-        chunk: Any,
+        self, kernel: Kernel, params: Parameters, patterns: Patterns, locate: Locate, chunk: Any
     ) -> None:
-        X, self.locate_back = locate(chunk)
+        (X, self.locate_back), Z = locate(chunk), params["inducing"]["Z"]
         # glibc returns freed arrays to the system, and faults them in again on the next visit,
         # unless it has seen as much freed at once. A visit needs up to eight like K.
         np.empty(min(8 * len(X) * len(Z), _LARGEST_REUSED))
@@ -101,8 +95,8 @@ class _Terms:
         self.seen = np.full(len(X), float(self.Y.shape[1]))
         for pattern, rows in self.gaps:
             self.seen[rows] -= patterns.sizes[pattern]
-        self.K, self.cross_back = kernel.cross(params, X, Z)
-        self.k, self.diag_back = kernel.diag(params, X)
+        self.K, self.cross_back = kernel.cross(params["kernel"], X, Z)
+        self.k, self.diag_back = kernel.diag(params["kernel"], X)
 
     def sums(self, K: Array, Y: Array, beta: float = 1.0) -> dict[str, Any]:
         Phi = np.repeat((K.T @ K)[None], self.n_patterns, axis=0)
@@ -125,7 +119,7 @@ class _Terms:
         located = self.locate_back(dX + dX_diag)
         return {"kernel": add(dparams, ddiag), "inducing": {"Z": dZ}, **located}
 
-# %% ../../nbs/gp/33_inducing.ipynb #2749b689
+# %% ../../nbs/gp/33_inducing.ipynb #12fc0200
 JITTER = 1e-6
 _MAX_CELLS = 2**26  # of the M × M matrices of all the patterns: half a gigabyte for each copy
 
@@ -172,7 +166,7 @@ class Inducing(Solver):
         Z = params["inducing"]["Z"]
         Kzz, Kzz_back = self.kernel.cross(params["kernel"], Z, Z)
         W, _ = whitener(_jittered(Kzz.copy()))
-        terms = partial(_Terms, self.kernel, params["kernel"], Z, H.patterns, locate)
+        terms = partial(_Terms, self.kernel, params, H.patterns, locate)
         passes = self._passes(noise_of(params), W)
         sums, second_pass = H.rows.sweep(lambda chunk: passes(terms(chunk)))
         return W, _Collapse(W, H.patterns, sums["Phi"], sums["Psi"]), sums, second_pass, Kzz_back
@@ -181,10 +175,8 @@ class Inducing(Solver):
         _, small, sums, second_pass, Kzz_back = self._first_pass(params, H, locate)
         bonus, dKzz, d = self._finish(small, sums, second_pass, noise_of(params))
         dparams, dleft, dright = Kzz_back(_jittered(small.dKzz + dKzz))
-        d["kernel"], d["inducing"]["Z"] = (
-            add(d["kernel"], dparams),
-            d["inducing"]["Z"] + dleft + dright,
-        )
+        d["kernel"] = add(d["kernel"], dparams)
+        d["inducing"]["Z"] = d["inducing"]["Z"] + dleft + dright
         return small.value + bonus - (sums["misfit"] + sums["cells"] * LOG_2PI) / 2, d
 
     def condition(self, params: Parameters, H: Observed, locate: Locate) -> Posterior:

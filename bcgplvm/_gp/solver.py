@@ -20,10 +20,9 @@ from ..linalg import Array, Arrays, spread
 from ..parameters import Parameters
 from ..parts import Part
 
-# %% ../../nbs/gp/31_solver.ipynb #500023fd
+# %% ../../nbs/gp/31_solver.ipynb #f907fe6b
 Gradients = dict[str, Any]
 Locate = Callable[[Any], tuple[Array, Callable[[Array], Gradients]]]
-_all_ = ["Gradients", "Locate"]
 
 
 class Observed(NamedTuple):

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..priors import Dynamics, Flat
 
-# %% ../../nbs/io/61_migrations.ipynb #c982e370
+# %% ../../nbs/io/61_migrations.ipynb #8c11ab50
 RETIRED = {"bcgplvm.mappings.Coordinates"}  # classes that a file may name, and that stand for None
 
 
@@ -40,10 +40,7 @@ def _from_version_1(content: dict[str, Any]) -> None:
     choices |= {"mapping": old["mapping"], "kernel": old["kernel"]}
     choices |= {"prior": Dynamics() if params["prior"] else Flat()}
     choices |= {"n_inducing": settings["n_inducing"], "standardise": bool(settings["standardise"])}
-    kept = {
-        name: old[name]
-        for name in ("units", "params", "posterior", "anchors", "placement_variance")
-    }
+    kept = {n: old[n] for n in ("units", "params", "posterior", "anchors", "placement_variance")}
     outset = {"weights": old["origin"], "fixed": fixed, "seed": 0}
     content["model"] = kept | {"choices": choices, "outset": outset}
 
