@@ -115,7 +115,7 @@ def placement_variance(model: Model, sample: Piece) -> float:
         shortfalls.append(((Y[rows[fold]] - mean) / 1.96) ** 2 - variance)
     return max(float(np.nanquantile(np.vstack(shortfalls), 0.95)), 0.0)
 
-# %% ../../nbs/fit/54_model.ipynb #23d12395
+# %% ../../nbs/fit/54_model.ipynb #975a3a8b
 def state_of(model: Model) -> dict[str, Any]:
     """Everything in the model, as plain values, arrays and parts."""
     state = {field.name: getattr(model, field.name) for field in fields(model)}
@@ -128,4 +128,5 @@ def restored(state: dict[str, Any]) -> Model:
     choices = Choices(**state["choices"])
     posterior = choices.parts().solver.restore(state["params"], state["posterior"])
     state = state | {"units": Units(**state["units"]), "outset": Outset(**state["outset"])}
-    return Model(**state | {"choices": choices, "posterior": posterior})
+    state.update(choices=choices, posterior=posterior)
+    return Model(**state)
