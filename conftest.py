@@ -8,7 +8,7 @@ import pytest
 
 from bcgplvm.datasets import DataUnavailableError
 
-# These need a browser or UMAP, so they run only when named.
+# These need a browser or openTSNE, so they run only when named.
 collect_ignore = ["tests/browser", "nbs/experiments/05_beyond_the_paper.ipynb"]
 
 # A progress bar would count as a notebook's output.

@@ -291,7 +291,7 @@ class _Learner(_Fitted):
         content = {"estimator": kind, "settings": settings, "attributes": attributes}
         model_file.write(path, content | {"model": state_of(self.model_)})
 
-# %% ../nbs/70_estimators.ipynb #e7bfc6d2
+# %% ../nbs/70_estimators.ipynb #9bbff1ec
 @dataclass(repr=False, eq=False)
 class GPLVM(_Learner):
     """The Gaussian process latent variable model, with a free position for each row.
@@ -302,8 +302,9 @@ class GPLVM(_Learner):
     ----------
     n_components : int, default=2
         The number of latent dimensions.
-    kernel : str or Kernel, default="rbf"
-        "rbf", "matern32", "matern52" or "linear", or names joined as in "rbf+bias".
+    kernel : str or Kernel, default="auto"
+        "rbf", "matern32", "matern52" or "linear", or names joined as in "rbf+bias". "auto" is
+        "rbf", or "matern52+linear" where `mapping="auto"` is linear.
     optimiser : str or Optimiser, default="lbfgs"
         "lbfgs", or the paper's "scg".
     approximation : {"auto", "exact", "vfe", "fitc"}, default="auto"
@@ -311,12 +312,12 @@ class GPLVM(_Learner):
     n_inducing : int or "auto", default="auto"
         The number of inducing points of a sparse likelihood, capped at the number of rows.
     prior : str, Prior or None, default="auto"
-        "neighbours" tethers each point to its start, "gaussian" is the paper's, and "dynamics"
+        "neighbours" keeps near rows together, "gaussian" is the paper's, and "dynamics"
         treats the rows as sequences. Names join as in "neighbours+dynamics".
     init : str, Start or array, default="auto"
         Where the latent points start: "neighbours", "pca", "random", or a point for each row.
     smoothness : float, default=1.0
-        How short the "neighbours" tether is. Less gives a higher likelihood and more tears.
+        The weight of the "neighbours" prior. Less gives a higher likelihood and more tears.
     standardise : bool, default=False
         Whether to scale each column to unit variance, for columns in different units.
     n_init : int, default=1
@@ -352,7 +353,7 @@ class GPLVM(_Learner):
 
     n_components: int = 2
     _: KW_ONLY
-    kernel: str | Kernel = "rbf"
+    kernel: str | Kernel = "auto"
     optimiser: str | Optimiser = "lbfgs"
     approximation: str = "auto"
     n_inducing: int | str = "auto"
@@ -367,7 +368,7 @@ class GPLVM(_Learner):
     random_state: int | np.random.Generator | None = 0
     verbose: bool | str = "auto"
 
-# %% ../nbs/70_estimators.ipynb #bd1d6e33
+# %% ../nbs/70_estimators.ipynb #f087e70f
 @dataclass(repr=False, eq=False, kw_only=True)
 class BCGPLVM(GPLVM):
     """The back-constrained GP-LVM: each latent point is a smooth function of its row.
@@ -377,7 +378,8 @@ class BCGPLVM(GPLVM):
     Parameters
     ----------
     mapping : str or Mapping, default="auto"
-        "landmark" (which "auto" means), the paper's "kernel" and "mlp", "lowrank" or "linear".
+        "landmark", the paper's "kernel" and "mlp", "lowrank" or "linear". "auto" is "landmark" for
+        up to three dimensions, and "linear" beyond.
     """
 
     mapping: str | Mapping = "auto"

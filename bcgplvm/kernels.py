@@ -18,7 +18,7 @@ from .linalg import LOG_TINY, Array, Arrays, gaussian_similarity, row_dots, squa
 from .parameters import paired, under
 from .parts import Part, require_positive
 
-# %% ../nbs/05_kernels.ipynb #5bd8dd66
+# %% ../nbs/05_kernels.ipynb #f834cbd2
 CrossBack = Callable[[Array], tuple[Arrays, Array, Array]]
 DiagBack = Callable[[Array], tuple[Arrays, Array]]
 
@@ -45,7 +45,9 @@ class Kernel(Part, ABC):
         """The starting parameters, with distances brought within reach of points of `spread`."""
         params = self.init(n_components)
         names = params.keys() & self.distance_params
-        return params | {name: np.clip(params[name], spread / 10, spread * 10) for name in names}
+        # Beyond the points' diameter a kernel is flat, and the fit would put all down to noise.
+        reach = spread / 10, 3 * spread * n_components**0.5
+        return params | {name: np.clip(params[name], *reach) for name in names}
 
     def is_positive(self, name: str) -> bool:
         return True

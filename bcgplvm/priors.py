@@ -5,22 +5,25 @@
 # %% auto #0
 __all__ = ['Density', 'Prior', 'initialised', 'Flat', 'Gaussian', 'Neighbours', 'Dynamics', 'Sum']
 
-# %% ../nbs/40_priors.ipynb #e8f5599f
+# %% ../nbs/40_priors.ipynb #df29255a
 from abc import ABC, abstractmethod
 from dataclasses import field
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy import sparse
 
-from ._data.neighbours import SEARCHED_ROWS, subset
+from ._data.graph import RESOLVED_ROWS, Sketch, resolved_share
+from ._data.neighbours import subset
 from ._data.rows import total
+from ._data.sne import divergence, natural_scale
 from ._gp.exact import ExactLikelihood, ExactPosterior
 from .kernels import RBF
-from .linalg import Array, Arrays, row_dots, spread
+from .linalg import Array, Arrays
 from .parameters import paired, under
 from .parts import Part
 
-# %% ../nbs/40_priors.ipynb #d24461ec
+# %% ../nbs/40_priors.ipynb #de3087e9
 Density = tuple[float, Arrays, Array]
 
 
@@ -43,6 +46,10 @@ class Prior(Part, ABC):
     def prepare(self, fixed: Arrays, Y: Array, X0: Array) -> Arrays:
         """Under `by_rows`, the `fixed` arrays for one chunk of rows `Y` that start at `X0`."""
         return fixed
+
+    def weight(self, fixed: Arrays) -> float:
+        """How many cells of data the prior counts for, when convergence is judged."""
+        return 0.0
 
     def continued(
         self, params: Arrays, X: Array, lengths: Array, which: int, shocks: Array
@@ -79,31 +86,35 @@ class Gaussian(Prior):
     def log_density(self, params: Arrays, fixed: Arrays, X: Array) -> Density:
         return -float(np.vdot(X, X)) / 2, {}, -X
 
-# %% ../nbs/40_priors.ipynb #8ab1bbad
-_REACH = 0.47  # found by trial, as about the most that leaves a runner's path whole
+# %% ../nbs/40_priors.ipynb #08d4f229
+_ROWS_PER_COLUMN, _COLUMNS = 16, (0.01, 8)
 
 
 class Neighbours(Prior):
-    """A tether from each point to its start, which keeps neighbours together."""
+    """The cost of a stochastic neighbour embedding, which keeps neighbours together."""
 
-    by_rows, reads_data, requests = True, False, ("smoothness", "guessed")
+    reads_data, requests, positive_params = False, ("smoothness", "sketch"), ("scale",)
 
     def init(
-        self, Y: Array, X0: Array, rng: np.random.Generator, **offered: float
+        self, Y: Array, X0: Array, rng: np.random.Generator, **offered: Any
     ) -> tuple[Arrays, Arrays]:
-        smoothness, guessed = offered.get("smoothness", 1), offered.get("guessed", 0)
-        radius = (1 + guessed) * _REACH * spread(X0) * min(len(X0), SEARCHED_ROWS) ** -0.25
-        stiffness = np.array((smoothness / radius) ** 2)
-        return {}, {"centres": X0, "stiffness": stiffness, "weight": np.array(float(Y.shape[1]))}
+        P, roughness, _ = (offered.get("sketch") or Sketch.of(Y)).graph
+        columns = np.clip(len(Y) * roughness / _ROWS_PER_COLUMN, *_COLUMNS)
+        columns *= resolved_share(len(Y))
+        weight = np.asarray(offered.get("smoothness", 1) * Y.shape[1] / columns)
+        fixed = {"affinities": P.data, "ends": P.indices, "starts": P.indptr, "weight": weight}
+        scale = {"scale": np.array(natural_scale(X0))}
+        return (scale, fixed) if len(Y) <= RESOLVED_ROWS else ({}, fixed | scale)
 
-    def prepare(self, fixed: Arrays, Y: Array, X0: Array) -> Arrays:
-        return fixed | {"centres": X0}
+    def weight(self, fixed: Arrays) -> float:
+        return float(fixed["weight"]) * (len(fixed["starts"]) - 1)
 
     def log_density(self, params: Arrays, fixed: Arrays, X: Array) -> Density:
-        offsets, stiffness = X - fixed["centres"], float(fixed["stiffness"])
-        stretch = stiffness * row_dots(offsets, offsets)
-        tension = fixed["weight"] * stretch**2
-        return float(-tension @ stretch), {}, -6 * stiffness * tension[:, None] * offsets
+        P = sparse.csr_array((fixed["affinities"], fixed["ends"], fixed["starts"]), (len(X),) * 2)
+        scale, weight = (fixed | params)["scale"], float(fixed["weight"])
+        cost, gradient = divergence(P, scale * X)
+        dparams = {name: -weight * np.vdot(gradient, X - X.mean(0)) for name in params}
+        return -weight * cost, dparams, -weight * scale * gradient
 
 # %% ../nbs/40_priors.ipynb #ebd622ec
 _STEP_NOISE_FLOOR = 1e-3
@@ -164,7 +175,7 @@ def _standardised(X: Array) -> tuple[Array, float]:
     centred = X - X.mean(0)
     return centred / centred.std(), centred.std()
 
-# %% ../nbs/40_priors.ipynb #89cddf43
+# %% ../nbs/40_priors.ipynb #acd3a18d
 class Sum(Prior):
     """The sum of two log densities, also written `left + right`."""
 
@@ -193,6 +204,9 @@ class Sum(Prior):
         left = self.left.log_density(under("left", params), under("left", fixed), X)
         right = self.right.log_density(under("right", params), under("right", fixed), X)
         return left[0] + right[0], paired(left[1], right[1]), left[2] + right[2]
+
+    def weight(self, fixed: Arrays) -> float:
+        return self.left.weight(under("left", fixed)) + self.right.weight(under("right", fixed))
 
     def continued(
         self, params: Arrays, X: Array, lengths: Array, which: int, shocks: Array

@@ -5,15 +5,16 @@
 # %% auto #0
 __all__ = ['Start', 'RandomStart', 'PCAStart', 'GivenStart', 'NeighbourStart', 'fit_to_start']
 
-# %% ../nbs/22_starts.ipynb #0799e3d6
+# %% ../nbs/22_starts.ipynb #e7631031
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import ClassVar
 
 import numpy as np
 
-from ._data.neighbours import SEARCHED_ROWS, principal_axes, search_axes, subset
-from ._data.sne import embed
+from ._data.graph import Graph, Sketch
+from ._data.neighbours import SEARCHED_ROWS, principal_axes, subset
+from ._data.sne import divergence, natural_scale, relaxed
 from ._data.training_set import TrainingSet
 from .landmarks import LandmarkMapping
 from .linalg import Array, Arrays, spread
@@ -22,7 +23,7 @@ from .optimisers import LBFGS
 from .parameters import Layout
 from .parts import Part
 
-# %% ../nbs/22_starts.ipynb #0d7d1cb2
+# %% ../nbs/22_starts.ipynb #aaa1befb
 def _carrier(
     mapping: Mapping, Y: Array, X0: Array, rng: np.random.Generator
 ) -> Callable[[Array], Array]:
@@ -47,6 +48,10 @@ class Start(Part, ABC):
         """A point for every row of `data`, given those of its sample."""
         place = _carrier(self.carrier, data.sample.centred(), X0, rng)
         return data.rows.gather(lambda piece: place(piece.centred()))
+
+    def resumed(self, data: TrainingSet, X: Array) -> Array:
+        """Where a warm start begins, given the points `X` at which the old model puts `data`."""
+        return X
 
 # %% ../nbs/22_starts.ipynb #7b36a3cf
 class RandomStart(Start):
@@ -84,26 +89,45 @@ class GivenStart(Start):
     def extended(self, data: TrainingSet, X0: Array, rng: np.random.Generator) -> Array:
         return self.points.copy()
 
-# %% ../nbs/22_starts.ipynb #ea468b94
+# %% ../nbs/22_starts.ipynb #07531370
+_EXAGGERATION, _GATHERING, _RELAXING = 4, 30, 80
+_WORTH_MOVING = 0.1  # nats for each row: two layouts of the same rows differ by less
+_CRAMPED = 0.7  # points pass each other more easily in a map that has yet to grow
+
+
 def _rounded(values: Array) -> Array:
     # An optimiser magnifies the last digits, and those depend on the data's units.
     return values.astype(np.float32).astype(float)
+
+
+def _relaxed(graph: Graph, X: Array) -> Array:
+    X = relaxed(graph.P, _rounded(_CRAMPED * natural_scale(X) * X), _RELAXING)
+    return (X - X.mean(0)) / spread(X)
+
+
+def _gathered(graph: Graph, X: Array) -> Array:
+    return _relaxed(graph, relaxed(_EXAGGERATION * graph.P, _rounded(X), _GATHERING))
 
 
 class NeighbourStart(Start):
     """A stochastic neighbour embedding, scaled to unit variance overall."""
 
     def __call__(self, Y: Array, n_components: int, rng: np.random.Generator) -> Array:
-        chosen = subset(len(Y), SEARCHED_ROWS)
-        rows = Y[chosen] @ search_axes(Y[chosen]) / Y.std()
-        X = PCAStart()(rows, n_components, rng) + 0.01 * RandomStart()(rows, n_components, rng)
-        X = embed(_rounded(rows), _rounded(X))
-        X = (X - X.mean(0)) / spread(X)
-        if len(chosen) == len(Y):
+        first = Sketch.of(few := Y[subset(len(Y), SEARCHED_ROWS)])
+        X = PCAStart()(first.rows.astype(float), n_components, rng)
+        X = _gathered(first.graph, X + 0.01 * rng.normal(size=X.shape))
+        if len(few) == len(Y):
             return X
-        everywhere = _carrier(self.carrier, Y[chosen], X, rng)(Y)
-        everywhere[chosen] = X
-        return everywhere
+        return _relaxed(Sketch.of(Y).graph, _carrier(self.carrier, few, X, rng)(Y))
+
+    def extended(self, data: TrainingSet, X0: Array, rng: np.random.Generator) -> Array:
+        return _relaxed(data.sketch.graph, super().extended(data, X0, rng))
+
+    def resumed(self, data: TrainingSet, X: Array) -> Array:
+        graph, room = data.sketch.graph, natural_scale(X)
+        afresh = X.mean(0) + spread(X) * _gathered(graph, X / spread(X))
+        kept, renewed = (divergence(graph.P, room * points)[0] for points in (X, afresh))
+        return afresh if kept - renewed > _WORTH_MOVING * len(X) else X
 
 # %% ../nbs/22_starts.ipynb #03044452
 _FITTING_STEPS = 300  # each is cheap beside a step of the likelihood

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['check_mapping', 'check_kernel', 'check_prior', 'check_start', 'check_optimiser']
 
-# %% ../nbs/71_testing.ipynb #0f051eb9
+# %% ../nbs/71_testing.ipynb #9e923263
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +19,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
+from ._data.graph import Sketch
 from ._fit.plan import resolve_part
 from .estimators import BCGPLVM, load
 from .kernels import Kernel
@@ -354,7 +355,7 @@ def _check_covariance(kernel: Kernel, params: Arrays, A: Array) -> None:
         f"The kernel is not positive definite: a matrix has the eigenvalue {eigenvalues[0]:.3g}.",
     )
 
-# %% ../nbs/71_testing.ipynb #92de6cc2
+# %% ../nbs/71_testing.ipynb #5b8b67e6
 def check_prior(prior: str | Prior, Y: ArrayLike | None = None, n_components: int = 2) -> None:
     """Raise `AssertionError` if `prior` breaks its contract.
 
@@ -370,9 +371,9 @@ def check_prior(prior: str | Prior, Y: ArrayLike | None = None, n_components: in
     part, rng, rows = _cloned("prior", prior), np.random.default_rng(0), _rows(Y, n_components)
     X0 = PCAStart()(rows, n_components, rng)
     seen = rows if part.reads_data or part.by_rows else np.full_like(rows, np.nan)
-    params, fixed = _first_params(part, seen, X0)
+    params, fixed = _first_params(part, seen, X0, sketch := Sketch.of(rows))
     _require(
-        snapshot(_first_params(part, seen, X0)) == snapshot((params, fixed)),
+        snapshot(_first_params(part, seen, X0, sketch)) == snapshot((params, fixed)),
         "init gives different results for the same seed. Draw only from its argument rng.",
     )
     params, X = _perturbed(part, "params", params, rng), X0 + 0.1 * rng.normal(size=X0.shape)
@@ -397,8 +398,8 @@ def check_prior(prior: str | Prior, Y: ArrayLike | None = None, n_components: in
     _check_in_a_model("prior", part, rows, n_components)
 
 
-def _first_params(prior: Prior, Y: Array, X0: Array) -> tuple[Arrays, Arrays]:
-    init = partial(initialised, prior, lengths=np.array([len(Y)]), smoothness=1.0, guessed=0.0)
+def _first_params(prior: Prior, Y: Array, X0: Array, sketch: Sketch) -> tuple[Arrays, Arrays]:
+    init = partial(initialised, prior, lengths=np.array([len(Y)]), smoothness=1.0, sketch=sketch)
     result = _call(prior, "init", init, Y=Y, X0=X0, rng=np.random.default_rng(0))
     params, fixed = _unpack("init", result, "params", "fixed")
     _require(isinstance(fixed, dict), f"fixed must be a dict, not {fixed!r:.60}.")

@@ -35,12 +35,12 @@ def test_scikit_learns_checks(Estimator):
 
 
 def test_grid_search_without_labels_over_a_named_parts_settings(curve):
-    pipeline = make_pipeline(StandardScaler(), BCGPLVM(mapping="mlp", max_iter=20, tol=0))
-    grid = {"bcgplvm__mapping__n_hidden": [1, 8]}
+    pipeline = make_pipeline(StandardScaler(), BCGPLVM(mapping="landmark", max_iter=20, tol=0))
+    grid = {"bcgplvm__mapping__n_landmarks": [3, 30]}
     folds = KFold(2, shuffle=True, random_state=0)
     search = GridSearchCV(pipeline, grid, cv=folds, error_score="raise").fit(curve)
-    assert search.best_estimator_[-1].mapping.n_hidden == 8
-    assert pipeline[-1].mapping == "mlp"
+    assert search.best_estimator_[-1].mapping.n_landmarks == 30
+    assert pipeline[-1].mapping == "landmark"
 
 
 def test_a_name_and_its_settings_can_be_set_together():
@@ -85,7 +85,7 @@ def test_unfitted(curve, method):
         ({"mapping": MLPMapping(0)}, "n_hidden must be"),
         ({"smoothness": -1}, "smoothness must be"),
         ({"smoothness": 2, "prior": "gaussian"}, "smoothness has no effect"),
-        ({"smoothness": 2, "init": "pca"}, "smoothness has no effect"),
+        ({"smoothness": 2, "prior": None}, "smoothness has no effect"),
         ({"verbose": "banana"}, "verbose must be"),
         ({"prior": "gaussian*dynamics"}, "No prior named"),
         ({"prior": MLPMapping()}, "instance of bcgplvm.Prior"),
@@ -309,9 +309,10 @@ def test_a_masked_cell_is_missing(curve):
 @pytest.mark.parametrize("approximation", ["exact", "vfe"])
 def test_each_sequence_is_continued_from_its_own_end(curve, Estimator, approximation):
     model = Estimator(
-        prior="dynamics", approximation=approximation, n_inducing=40, max_iter=600, tol=0
+        3, prior="dynamics", approximation=approximation, n_inducing=40, max_iter=600, tol=0
     )
-    model.fit(np.vstack([curve[:50], np.roll(curve, 30, axis=0)[:45]]), lengths=[50, 45])
+    second = np.roll(curve, 30, axis=0)[:45] + 0.03 * np.random.default_rng(1).normal(size=(45, 5))
+    model.fit(np.vstack([curve[:50], second]), lengths=[50, 45])
     for sequence, end in (0, 50), (1, 15):
         rows, std = model.forecast(6, sequence, return_std=True)
         truth = curve[end : end + 6]

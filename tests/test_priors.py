@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import multivariate_normal, norm
-from sklearn.base import clone
 from sklearn.decomposition import PCA
 
 from bcgplvm import BCGPLVM, GPLVM, Prior, Start, load
@@ -191,18 +190,22 @@ def test_a_sum_with_dynamics_takes_lengths_and_forecasts(curve, tmp_path, Estima
     assert (rows - curve[24:27]).std() < (curve[23] - curve[24:27]).std()
 
 
-def test_smoothness_reaches_its_term_of_a_sum(curve):
-    model = BCGPLVM(prior="gaussian+neighbours", max_iter=50, tol=0)
-    start = clone(model).set_params(max_iter=0).fit_transform(curve)
-    loose, tight = (model.set_params(smoothness=s).fit_transform(curve) for s in (0.5, 50))
-    assert abs(tight - start).max() < abs(loose - start).max() / 10
+def test_smoothness_multiplies_its_term_of_a_sum(begin, curve):
+    def log_prior(**settings):
+        objective, params = begin(BCGPLVM(**settings), curve)
+        return objective.evaluate(params).log_prior
+
+    wanted = log_prior(prior="gaussian") + 3 * log_prior(prior="neighbours")
+    assert log_prior(prior="gaussian+neighbours", smoothness=3) == pytest.approx(wanted)
 
 
-def test_a_warm_start_may_change_the_prior_only_if_its_parameters_stay(curve):
+def test_a_warm_start_may_change_the_prior(curve):
     model = BCGPLVM(warm_start=True, **QUICK).fit(curve)
     assert model.set_params(prior="gaussian").fit(curve[:40]).embedding_.shape == (40, 2)
-    with pytest.raises(ValueError, match="cannot change the prior"):
-        model.set_params(prior="dynamics").fit(curve)
+    assert list(model.set_params(prior="dynamics").fit(curve).prior_params_) == [
+        "variance",
+        "noise",
+    ]
 
 
 def test_a_users_start_reaches_the_rows_beyond_the_sample():

@@ -147,9 +147,7 @@ def test_a_memory_mapped_file_is_read_in_chunks(tmp_path, gap):
     Y[-1, 0] = np.nan if gap else 0
     np.save(tmp_path / "rows.npy", Y)
     rows = np.load(tmp_path / "rows.npy", mmap_mode="r")
-    model = BCGPLVM(
-        mapping="linear", prior="neighbours", **QUICK | {"max_iter": 1, "optimiser": "scg"}
-    )
+    model = BCGPLVM(mapping="linear", **QUICK | {"max_iter": 1, "optimiser": "scg"})
     assert peak_bytes(lambda: model.fit(rows)) < rows.nbytes
     first = np.asarray(rows[:500])
     assert (model.inverse_transform(model.embedding_[:500]) - first).std() < 0.6 * first.std()

@@ -1,16 +1,21 @@
 """Files of format version 1, against what the release that wrote them did."""
 
+import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial.distance import pdist
 
 from bcgplvm import load
 
 FIXTURES = Path(__file__).parent / "fixtures"
 FILES = sorted(FIXTURES.glob("version_1/*.npz"))
 every_kind = pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
+# The neighbour prior, and the first guess at a gap, are not those of version 1.
+UNCHANGED = [p for p in FILES if not re.match("default|gaps_(landmark|dynamics)", p.stem)]
+same_objective = pytest.mark.parametrize("path", UNCHANGED, ids=lambda path: path.stem)
 
 
 def rows_of(model, name):
@@ -47,7 +52,7 @@ def test_outputs_are_the_same(path, saved_again, tmp_path):
         np.testing.assert_allclose(found[name], wanted[name], rtol=1e-4, atol=1e-5, err_msg=name)
 
 
-@every_kind
+@same_objective
 def test_the_objective_and_its_gradient_are_the_same(begin, path):
     model = load(path)
     objective, params = begin(model, model.metadata_["rows"], model.lengths_)
@@ -64,13 +69,23 @@ def test_the_objective_and_its_gradient_are_the_same(begin, path):
     assert np.linalg.norm(ours - theirs) < 1e-6 * np.linalg.norm(theirs)
 
 
-@every_kind
+@same_objective
 def test_a_warm_start_goes_on_as_it_did(path):
     model = load(path).set_params(warm_start=True, max_iter=3)
     reached = model.history_[-1]
     model.fit(rows_of(model, "rows"), lengths=model.lengths_)
     assert model.history_[0] >= reached
     np.testing.assert_allclose(model.history_, model.metadata_["resumed"], rtol=1e-4)
+
+
+@pytest.mark.parametrize("part", [np.s_[:], np.s_[:-5]], ids=["same rows", "fewer rows"])
+@pytest.mark.parametrize("path", [p for p in FILES if "free" not in p.stem], ids=lambda p: p.stem)
+def test_a_warm_start_keeps_the_map_and_improves_it(path, part):
+    model = load(path).set_params(warm_start=True, max_iter=10)
+    before, rows = model.embedding_[part], rows_of(model, "rows")[part]
+    model.fit(rows, lengths=None if model.lengths_ is None else [18, len(rows) - 18])
+    assert model.history_[-1] > model.history_[0]
+    assert np.corrcoef(pdist(before), pdist(model.embedding_))[0, 1] > 0.8
 
 
 @pytest.mark.parametrize("name", ["exact", "sparse"])

@@ -5,12 +5,13 @@
 # %% auto #0
 __all__ = ['signature', 'Patterns', 'for_gaps', 'FirstGuess']
 
-# %% ../../nbs/data/15_gaps.ipynb #82adf80f
+# %% ../../nbs/data/15_gaps.ipynb #cf02793c
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from .neighbours import subset
+from .neighbours import SEARCHED_ROWS, lowest, subset, without_nearest
 from .threads import thread_map
 from ..linalg import Array
 
@@ -53,35 +54,45 @@ def for_gaps(Y: Array, predict: Callable[[Array], Array]) -> Array:
     rows = missing.any(1)
     return predict(Y[rows])[..., missing[rows]] if rows.any() else np.empty(0)
 
-# %% ../../nbs/data/15_gaps.ipynb #bf636c28
-_DONORS = 2000  # each is compared with every row that has gaps
-_FULL_WEIGHT = 10  # the donors that count in full; the rest fade as the eighth power of distance
-_TILE = 128  # rows whose distances to the donors fit the cache
+# %% ../../nbs/data/15_gaps.ipynb #6883bbb1
+_DONORS = 60  # enough to show how a dozen or so local directions vary together; a fifth at most
+_RIDGE = 0.02  # of the donors' variance: directions with less than that are mostly noise
+_TILE_CELLS = 2**19  # 4 MB of donors' cells
 
 
 class FirstGuess:
     """Predicts rows at unit scale from the most similar of some rows like them, `Y`."""
 
     def __init__(self, Y: Array) -> None:
-        Y = Y[subset(len(Y), _DONORS)]
-        self.present, self.donors = ~np.isnan(Y), np.nan_to_num(Y)
+        Y = Y[subset(len(Y), SEARCHED_ROWS)]
+        self.donors = np.nan_to_num(Y)
         for _ in range(3):
-            self.donors[~self.present] = for_gaps(Y, self)
+            self.donors[np.isnan(Y)] = for_gaps(Y, partial(self, among_donors=True))
 
-    def __call__(self, Y: Array) -> Array:
+    def __call__(self, Y: Array, among_donors: bool = False) -> Array:
         terms = np.hstack([self.donors**2, self.donors]).T
-        offers = np.hstack([self.donors * self.present, self.present])
-        near, far = 1, min(_FULL_WEIGHT, len(self.donors) - 1)  # the nearest may be the row itself
+        k = min(_DONORS, len(self.donors) // 5 + 1) + among_donors
 
         def guess(rows: Array) -> Array:
-            distances = np.hstack([~np.isnan(rows), -2 * np.nan_to_num(rows)]) @ terms
-            closest = np.sort(np.partition(distances, far)[:, : far + 1])
-            width = closest[:, [far]] - closest[:, [near]] + 1e-9
-            distances -= closest[:, [near]] - width
-            weights = np.divide(width, np.maximum(distances, width, out=distances), out=distances)
-            for _ in range(3):
-                weights *= weights
-            sums, totals = np.hsplit(weights @ offers, 2)
-            return sums / (totals + 1e-300)
+            seen, rows = ~np.isnan(rows), np.nan_to_num(rows)
+            distances = np.hstack([seen, -2 * rows]) @ terms
+            found = lowest(distances, k)
+            distances = np.take_along_axis(distances, found, 1)
+            if among_donors:
+                found, distances = without_nearest(found, distances)
+            return _blend(rows, seen, self.donors[found], distances)
 
-        return np.vstack(thread_map(guess, [Y[i : i + _TILE] for i in range(0, len(Y), _TILE)]))
+        step = max(1, _TILE_CELLS // (k * max(k, Y.shape[1])))
+        return np.vstack(thread_map(guess, [Y[i : i + step] for i in range(0, len(Y), step)]))
+
+
+def _blend(rows: Array, seen: Array, donors: Array, distances: Array) -> Array:
+    shares = distances.max(1, keepdims=True) - distances + 1e-9
+    shares /= shares.sum(1, keepdims=True)
+    centre = shares[:, None] @ donors
+    spokes = (donors - centre) * np.sqrt(shares)[:, :, None]
+    known = spokes * seen[:, None]
+    gram = known @ known.mT
+    diagonals = np.einsum("nkk->nk", gram)
+    diagonals += _RIDGE * diagonals.sum(1, keepdims=True) + 1e-12
+    return (centre + np.linalg.solve(gram, known @ (rows[:, None] - centre).mT).mT @ spokes)[:, 0]

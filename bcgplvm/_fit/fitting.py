@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Fit', 'Fitter']
 
-# %% ../../nbs/fit/56_fitting.ipynb #d321191f
+# %% ../../nbs/fit/56_fitting.ipynb #34faa9b5
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -17,10 +17,12 @@ from .._data.training_set import SAMPLE_ROWS, TrainingSet
 from .diagnosis import complaint
 from .model import Model, placement_variance
 from .objective import Loss, Objective, Outset
-from .plan import Plan, require_unchanged
+from .plan import Plan
 from .training import Run, progress_bar
 from ..linalg import Array, spread
 from ..parameters import Parameters
+from ..priors import Flat
+from ..starts import GivenStart
 
 # %% ../../nbs/fit/56_fitting.ipynb #3cb5793a
 class Fit(NamedTuple):
@@ -35,34 +37,52 @@ class Fit(NamedTuple):
     interrupted: bool
     complaint: str | None
 
-# %% ../../nbs/fit/56_fitting.ipynb #fd0b673e
+# %% ../../nbs/fit/56_fitting.ipynb #7577196f
 _SHAKE = 0.2  # of the map's spread: enough to change neighbours, and not the layout
-_POLISH = 3  # times `tol`: after a rehearsal, steps are dear and have little to gain
 
 
-class Fitter:
-    """Fits `rows` as `plan` says, going on from the `previous` model if there is one."""
+class _Beginner:
+    """Sets up the runs of a fit to `rows`, from the `previous` model if there is one."""
 
     def __init__(self, plan: Plan, rows: Rows[Chunk], previous: Model | None = None) -> None:
-        self.plan, self.previous, survey = plan, previous, Survey.of(rows)
-        plan.parts.solver.check(rows.shape[0], len(survey.patterns))
+        self.previous, survey = previous, Survey.of(rows)
+        solver = plan.choices.parts(len(survey.patterns)).solver
+        solver.check(rows.shape[0], len(survey.patterns))
         units = previous.units if previous else survey.units(plan.choices.standardise)
-        self.data = TrainingSet.of(plan.parts.solver.arrange(rows), survey, units)
+        self.data = TrainingSet.of(solver.arrange(rows), survey, units)
+        self.plan = plan.seeing(self.data.sample)
+        self.parts = self.plan.choices.parts(len(survey.patterns))
         self.log_jacobian = float(-survey.counts @ np.log(units.scale))
+        self.centre, sketch = survey.mean, self.data.sketch
+        self.offered = {"lengths": plan.lengths, "smoothness": plan.smoothness, "sketch": sketch}
 
-    def _objective(self, data: TrainingSet, outset: Outset) -> Objective:
-        plan, guessed = self.plan, np.isnan(data.sample.values).any(1).mean()
-        offered = {"lengths": plan.lengths, "smoothness": plan.smoothness, "guessed": guessed}
-        return Objective(plan.parts, data, outset, **offered)
+    def _objective(self, outset: Outset) -> Objective:
+        return Objective(self.parts, self.data, outset, **self.offered)
+
+    def _renewed(self, model: Model) -> tuple[Outset, Parameters]:
+        """The `model`'s map, set up again on the present rows."""
+        data, (latents, solver, _), rng = self.data, self.parts, self.plan.rng
+        X = self.plan.start.resumed(data, data.rows.gather(lambda one: model.place(one.values)))
+        weights, fixed, X0 = latents.init(data, GivenStart(X), X[data.sampled], rng)
+        params = solver.propose(model.params, lambda: X0) or model.params
+        outset = Outset(weights, fixed, model.outset.seed, self.centre)
+        return outset, params | {"mapping": weights, "prior": {}}
+
+    def _resumed(self, model: Model) -> tuple[Objective, Parameters]:
+        outset, params = model.outset, model.params
+        same_rows = np.allclose((self.centre - outset.centre) / self.data.units.scale, 0)
+        if self.parts.latents.follows_rows and not same_rows:
+            outset, params = self._renewed(model)
+        objective = self._objective(outset)
+        fresh, learned = objective.prior_params, params["prior"]
+        alike = {n: p for n, p in learned.items() if n in fresh and fresh[n].shape == np.shape(p)}
+        return objective, params | {"prior": fresh | alike}
 
     def beginnings(self) -> Iterator[tuple[Objective, Parameters]]:
         """The objective and the first parameters of each run."""
         plan, rng, first = self.plan, self.plan.rng, None
         if self.previous:
-            objective = self._objective(self.data, self.previous.outset)
-            old, new = self.previous.params["prior"], objective.prior_params
-            require_unchanged(*({"prior": {n: np.shape(p[n]) for n in p}} for p in (old, new)))
-            yield objective, self.previous.params
+            yield self._resumed(self.previous)
             return
         for _ in range(plan.n_init):
             X0 = plan.start(self.data.sample.centred(), plan.choices.n_components, rng)
@@ -70,22 +90,43 @@ class Fitter:
                 first = X0
             elif spread(X0 - first) < _SHAKE / 10 * spread(X0):
                 X0 = X0 + _SHAKE * spread(X0) * rng.normal(size=X0.shape)
-            weights, fixed, X0 = plan.parts.latents.init(self.data, plan.start, X0, rng)
-            params = {"mapping": weights, **plan.parts.solver.init(X0, rng)}
-            objective = self._objective(self.data, Outset(weights, fixed, int(rng.integers(2**32))))
+            weights, fixed, X0 = self.parts.latents.init(self.data, plan.start, X0, rng)
+            params = {"mapping": weights, **self.parts.solver.init(X0, rng)}
+            outset = Outset(weights, fixed, int(rng.integers(2**32)), self.centre)
+            objective = self._objective(outset)
             yield objective, params | {"prior": objective.prior_params}
+
+# %% ../../nbs/fit/56_fitting.ipynb #4120d1bf
+_POLISH = 3  # times `tol`: after a rehearsal, steps are dear and have little to gain
+
+
+class Fitter(_Beginner):
+    """Fits `rows` as `plan` says, going on from the `previous` model if there is one."""
 
     def _train(self, run: Run, params: Parameters) -> None:
         plan, settle, scales = self.plan, self.plan.start.informed and not self.previous, None
-        general = plan.parts.latents.carries_over and plan.parts.prior.by_rows
-        if general and not self.previous and plan.choices.n_rows >= 2 * SAMPLE_ROWS:
-            objective = self._objective(self.data.thinned(), run.loss.objective.outset)
-            rehearsal = Run(Loss(objective, params), run.x, run.optimiser, run.tol, run.bar)
-            try:
-                scales = rehearsal.train(plan.max_iter, settle)
-            finally:
-                run.x, run.tol, settle = rehearsal.x, _POLISH * run.tol, False
+        large = plan.choices.n_rows >= 2 * SAMPLE_ROWS
+        if large and self.parts.latents.carries_over and not self.previous:
+            scales, settle = self._rehearse(run, params, settle), False
         run.train(plan.max_iter, settle, scales)
+
+    def _rehearse(self, run: Run, params: Parameters, settle: bool) -> Array | None:
+        """Learn on the sample whatever holds for all the rows. Returns any scales that do too."""
+        general = self.parts.prior.by_rows and not self.parts.latents.follows_rows
+        parts = self.parts if general else self.parts._replace(prior=Flat())
+        learned = params if general else params | {"prior": {}}
+        outset, max_iter = run.loss.objective.outset, self.plan.max_iter
+        loss = Loss(Objective(parts, self.data.thinned(), outset, **self.offered), learned)
+        rehearsal = Run(loss, loss.layout.flatten(learned), run.optimiser, run.tol, run.bar)
+        try:
+            if general:
+                return rehearsal.train(max_iter, settle)
+            rehearsal.begin(max_iter * settle)
+            return None
+        finally:
+            learned = loss.layout.unflatten(rehearsal.x)
+            learned["prior"] = params["prior"] | learned["prior"]
+            run.x, run.tol = run.loss.layout.flatten(learned), _POLISH * run.tol
 
     def _finish(self, run: Run, interrupted: bool) -> Fit:
         objective, params, data = run.loss.objective, run.loss.layout.unflatten(run.x), self.data
@@ -93,11 +134,11 @@ class Fitter:
         outset = outset._replace(fixed=latents.remember(outset.fixed, data))
         posterior, anchors = objective.posterior(params), objective.anchors(params)
         model = Model(self.plan.choices, data.units, outset, params, posterior, anchors)
-        model.placement_variance = placement_variance(model, data.sample)
         if data.guess and latents.carries_over:  # the model fills gaps better than the first guess
             embedding = data.rows.gather(lambda piece: model.place(piece.values))
         else:
-            embedding = objective.points(params)
+            embedding = objective.embedding(params, posterior)
+        model.placement_variance = placement_variance(model, data.sample, embedding[data.sampled])
         return Fit(
             model,
             embedding,

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Latents', 'Constrained', 'Free']
 
-# %% ../../nbs/fit/50_latents.ipynb #634bb3ee
+# %% ../../nbs/fit/50_latents.ipynb #4fa64345
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, ClassVar
@@ -15,19 +15,21 @@ import numpy as np
 from .._data.columns import Units
 from .._data.gaps import for_gaps
 from .._data.training_set import Piece, TrainingSet
-from .._gp.search import Search
+from .._gp.search import Search, likeliest
 from .._gp.solver import NOISE_FLOOR
 from ..linalg import Array, Arrays
-from ..mappings import Mapping
+from ..mappings import Candidates, Mapping
 from ..parts import Part
 from ..starts import Start, fit_to_start
 
-# %% ../../nbs/fit/50_latents.ipynb #afc5f6e4
+# %% ../../nbs/fit/50_latents.ipynb #f84f72ee
 class Latents(Part, ABC):
     """The latent points of rows, as a function of weights."""
 
     # Whether weights that were fitted to some rows also place other rows.
     carries_over: ClassVar[bool]
+    # Whether a warm start on other rows must set these latents up again.
+    follows_rows: ClassVar[Any] = False
 
     @abstractmethod
     def init(
@@ -51,8 +53,12 @@ class Latents(Part, ABC):
         """The `fixed` arrays that a model fitted to `data` is to keep."""
         return fixed
 
-    def as_unseen(self, weights: Arrays, fixed: Arrays, Y: Array) -> tuple[Array, Array] | None:
-        """Which of the sample's rows `Y` have an unfair advantage, and their points without it."""
+    def candidates(self, weights: Arrays, fixed: Arrays, H: Any) -> Candidates:
+        """The places among which a fitted model chooses for the prepared rows `H`."""
+        return Candidates.sure(self.forward(weights, H)[0])
+
+    def as_unseen(self, fixed: Arrays, Y: Array) -> tuple[Array, Any] | None:
+        """Which of the sample's rows `Y` have an unfair advantage, and their `H` without it."""
         return None
 
     @abstractmethod
@@ -61,12 +67,17 @@ class Latents(Part, ABC):
     ) -> Array:
         """The latent points of any rows, which are in the data's units."""
 
-# %% ../../nbs/fit/50_latents.ipynb #a12d74d6
+# %% ../../nbs/fit/50_latents.ipynb #6d257593
+def _everywhere(data: TrainingSet, start: Start, X0: Array, rng: np.random.Generator) -> Array:
+    return X0.copy() if len(X0) == data.rows.shape[0] else start.extended(data, X0, rng)
+
+
 class Constrained(Latents):
     """Each point is the `mapping` of its row."""
 
     mapping: Mapping
     carries_over: ClassVar[bool] = True
+    follows_rows: ClassVar[Any] = property(lambda self: self.mapping.follows_rows)
 
     def is_positive(self, name: str) -> bool:
         return self.mapping.is_positive(name)
@@ -74,6 +85,9 @@ class Constrained(Latents):
     def init(
         self, data: TrainingSet, start: Start, X0: Array, rng: np.random.Generator
     ) -> tuple[Arrays, Arrays, Array]:
+        if self.follows_rows:
+            X = _everywhere(data, start, X0, rng)
+            return *self.mapping.init_on_all(data.sketch, X), X[data.sampled]
         weights, fixed = self.mapping.init(Y := data.sample.centred(), X0, rng)
         H = self.mapping.prepare(fixed, Y)
         if start.informed and not self.mapping.fits_start:
@@ -86,17 +100,20 @@ class Constrained(Latents):
     def forward(self, weights: Arrays, H: Any) -> tuple[Array, Callable[[Array], Any]]:
         return self.mapping.forward(weights, H)
 
-    def as_unseen(self, weights: Arrays, fixed: Arrays, Y: Array) -> tuple[Array, Array] | None:
-        found = self.mapping.prepare_unseen(fixed, Y)
-        return None if found is None else (found[0], self.forward(weights, found[1])[0])
+    def candidates(self, weights: Arrays, fixed: Arrays, H: Any) -> Candidates:
+        return self.mapping.candidates(weights, fixed, H)
+
+    def as_unseen(self, fixed: Arrays, Y: Array) -> tuple[Array, Any] | None:
+        return self.mapping.prepare_unseen(fixed, Y)
 
     def place(
         self, weights: Arrays, fixed: Arrays, Y: Array, units: Units, search: Search
     ) -> Array:
         guesses = for_gaps(Y, lambda rows: search.posterior.mean(search(units.scaled(rows))))
-        return self.forward(weights, self.mapping.prepare(fixed, units.centred(Y, guesses)))[0]
+        H = self.mapping.prepare(fixed, units.centred(Y, guesses))
+        return likeliest(search.posterior, units.scaled(Y), self.candidates(weights, fixed, H))
 
-# %% ../../nbs/fit/50_latents.ipynb #ef8399e1
+# %% ../../nbs/fit/50_latents.ipynb #d47a0719
 def _fingerprints(Y: Array) -> Array:
     steps = np.nan_to_num(np.round(Y / np.sqrt(NOISE_FLOOR)).clip(-1e18, 1e18), nan=2e18)
     keys = np.random.PCG64(0).random_raw(Y.shape[1])  # a stream that NumPy never changes
@@ -111,9 +128,8 @@ class Free(Latents):
     def init(
         self, data: TrainingSet, start: Start, X0: Array, rng: np.random.Generator
     ) -> tuple[Arrays, Arrays, Array]:
-        X = np.empty_like(X0) if len(X0) == data.rows.shape[0] else start.extended(data, X0, rng)
-        X[data.sampled] = X0
-        return {"X": X}, {}, X0
+        X = _everywhere(data, start, X0, rng)
+        return {"X": X}, {}, X[data.sampled]
 
     def prepare(self, fixed: Arrays, piece: Piece) -> slice:
         return piece.span

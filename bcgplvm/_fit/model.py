@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Model', 'placement_variance', 'state_of', 'restored']
 
-# %% ../../nbs/fit/54_model.ipynb #312b4a79
+# %% ../../nbs/fit/54_model.ipynb #d0f206d3
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -18,7 +18,7 @@ from .._data.training_set import Piece
 from .objective import Outset
 from .plan import Choices
 from .._gp.posterior import Posterior
-from .._gp.search import Search
+from .._gp.search import Search, likeliest
 from ..linalg import LOG_2PI, Array
 from ..parameters import Parameters
 
@@ -100,19 +100,22 @@ class Model:
         shares = np.array(change) + 1e-300
         return shares / shares.sum()
 
-# %% ../../nbs/fit/54_model.ipynb #8c2742a2
+# %% ../../nbs/fit/54_model.ipynb #6b3957b6
 _FOLDS = 5
 
 
-def placement_variance(model: Model, sample: Piece) -> float:
-    """What to add to each variance, judged on the `sample` on which the latents were set up."""
-    weights, fixed = model.params["mapping"], model.outset.fixed
-    if (unseen := model.latents.as_unseen(weights, fixed, sample.centred())) is None:
+def placement_variance(model: Model, sample: Piece, X: Array) -> float:
+    """What to add to each variance, judged on the training `sample`, which lies at `X`."""
+    (latents, solver, _), fixed = model.choices.parts(), model.outset.fixed
+    if (unseen := latents.as_unseen(fixed, sample.centred())) is None:
         return 0.0
-    (rows, X), Y, shortfalls = unseen, sample.scaled(), []
+    (rows, H), Y, shortfalls = unseen, sample.scaled(), []
+    candidates = latents.candidates(model.params["mapping"], fixed, H)
     for fold in (np.s_[first::_FOLDS] for first in range(min(_FOLDS, len(rows)))):
-        mean, variance = model.posterior.without(rows[fold]).predict(X[fold])
-        shortfalls.append(((Y[rows[fold]] - mean) / 1.96) ** 2 - variance)
+        posterior = solver.given(model.params, *(np.delete(a, rows[fold], 0) for a in (X, Y)))
+        hidden = Y[rows[fold]]
+        mean, variance = posterior.predict(likeliest(posterior, hidden, candidates.of(fold)))
+        shortfalls.append(((hidden - mean) / 1.96) ** 2 - variance)
     return max(float(np.nanquantile(np.vstack(shortfalls), 0.95)), 0.0)
 
 # %% ../../nbs/fit/54_model.ipynb #975a3a8b

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Share', 'Parts', 'Outset', 'Prepared', 'Evaluation', 'Objective', 'Loss']
 
-# %% ../../nbs/fit/51_objective.ipynb #5a79ce19
+# %% ../../nbs/fit/51_objective.ipynb #1efa50c4
 import math
 from collections.abc import Callable
 from functools import partial
@@ -18,12 +18,13 @@ from .._data.rows import take
 from .._data.training_set import SAMPLE_ROWS, Piece, TrainingSet
 from .latents import Latents
 from .._gp.posterior import Posterior
+from .._gp.search import likeliest
 from .._gp.solver import Gradients, Observed, Solver
 from ..linalg import Array, Arrays
 from ..parameters import Layout, Parameters
 from ..priors import Density, Prior, initialised
 
-# %% ../../nbs/fit/51_objective.ipynb #0120e890
+# %% ../../nbs/fit/51_objective.ipynb #0e2278cc
 class Parts(NamedTuple):
     """The three terms of the formula."""
 
@@ -33,11 +34,12 @@ class Parts(NamedTuple):
 
 
 class Outset(NamedTuple):
-    """How the latents began, and the seed of the prior. A warm start rebuilds the prior from it."""
+    """How the latents began, the prior's seed, and the mean row. A warm start builds on it."""
 
     weights: Arrays
     fixed: Arrays
     seed: int
+    centre: Array
 
 # %% ../../nbs/fit/51_objective.ipynb #85d2b30a
 _KEPT_CELLS = 2**22  # 32 MB
@@ -97,7 +99,7 @@ def _locate(
 
     return X, back
 
-# %% ../../nbs/fit/51_objective.ipynb #50f23679
+# %% ../../nbs/fit/51_objective.ipynb #0e8131a0
 class Evaluation(NamedTuple):
     """The two terms of the objective, and the gradient of their sum."""
 
@@ -124,10 +126,16 @@ class Objective:
             Y = data.rows.gather(Piece.centred) if self.prior.reads_data else blank
             self.prior_params, self.fixed = begin(Y, self.rows.gather(X0), rng)
         self.H = self.solver.prepare(Observed(self.rows, data.patterns))
+        self.weight = data.n_cells + self.prior.weight(self.fixed)
 
     def points(self, params: Parameters) -> Array:
         """The latent point of every row."""
         return self.rows.gather(partial(_points, self.latents, params["mapping"]))
+
+    def embedding(self, params: Parameters, posterior: Posterior) -> Array:
+        """Where the fitted model puts every row."""
+        offer = partial(self.latents.candidates, params["mapping"], self.outset.fixed)
+        return self.rows.gather(lambda one: likeliest(posterior, one.scaled(), offer(one.H())))
 
     def anchors(self, params: Parameters) -> Array:
         """The latent points of as many rows as can be searched."""

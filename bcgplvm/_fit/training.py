@@ -37,7 +37,7 @@ def block_scales(loss: Loss, x: Array, gradient: Array, frozen: Collection[str] 
             scales[span] = max(np.sqrt(np.mean(change**2)), 1.0) ** -0.5
     return scales
 
-# %% ../../nbs/fit/52_training.ipynb #84ceced6
+# %% ../../nbs/fit/52_training.ipynb #02d27526
 _SETTLING = 15  # iterations: enough for the few parameters of a kernel
 _FIRST_ROUND = 35  # the curvature changes most at first, so it is soon measured again
 _GROWTH = 3  # a new round costs the optimiser its memory, so rounds get rare
@@ -63,19 +63,25 @@ class Run:
     history: list[float] = field(default_factory=list)
     converged: bool = False
 
-    def train(self, max_iter: int, settle: bool, scales: Array | None = None) -> Array | None:
-        """Optimise, from the first round's `scales` if they are known. Returns the last round's."""
+    def begin(self, max_iter: int) -> None:
+        """Spend a little of `max_iter` on the solver's parameters alone."""
         self.value, self.gradient = self.loss(self.x)
         if not np.isfinite(self.value):
             raise ValueError(
                 "The objective is not finite at the start. Check the settings of the kernel, the "
                 "mapping and the prior, and test a plugin with bcgplvm.testing."
             )
+        if self.optimiser.precondition and (length := min(_SETTLING, max_iter // 5)):
+            self._round(
+                block_scales(self.loss, self.x, self.gradient, frozen=["mapping", "prior"]), length
+            )
+
+    def train(self, max_iter: int, settle: bool, scales: Array | None = None) -> Array | None:
+        """Optimise, from the first round's `scales` if they are known. Returns the last round's."""
+        self.begin(max_iter if settle else 0)
         if not self.optimiser.precondition:
             self._round(np.ones_like(self.x), max_iter)
             return None
-        if settle and (length := min(_SETTLING, max_iter // 5)):
-            self._round(block_scales(self.loss, self.x, self.gradient, frozen=["mapping"]), length)
         length, self.converged = _FIRST_ROUND, False
         while not self.converged and (left := max_iter - len(self.history)):
             if scales is None or length > _FIRST_ROUND:
@@ -86,7 +92,7 @@ class Run:
 
     def _round(self, scales: Array, length: int) -> None:
         origin, before, first = self.x, self.value, len(self.history)
-        enough = _PATIENCE * self.tol * self.loss.objective.data.n_cells
+        enough = _PATIENCE * self.tol * self.loss.objective.weight
         in_rounds = self.optimiser.precondition
         patience = _PATIENCE if in_rounds else _PLAIN_PATIENCE
 

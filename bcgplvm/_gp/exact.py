@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['SMALL_ROWS', 'ExactLikelihood', 'ExactPosterior', 'Exact']
 
-# %% ../../nbs/gp/32_exact.ipynb #71436257
+# %% ../../nbs/gp/32_exact.ipynb #ff406197
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -98,7 +98,7 @@ class ExactLikelihood:
             volume += len(columns) * log_determinant
         return volume
 
-# %% ../../nbs/gp/32_exact.ipynb #5e953e7c
+# %% ../../nbs/gp/32_exact.ipynb #6c3bea08
 @dataclass
 class ExactPosterior(Posterior):
     """The posterior given every training row."""
@@ -126,10 +126,6 @@ class ExactPosterior(Posterior):
         for pattern, R, _ in _downdates(self.explaining, self.gaps) if self.gaps else ():
             variance[:, pattern] = np.square(K @ R.T).sum(1)
         return variance
-
-    def without(self, rows: Array) -> Posterior:
-        X, Y = np.delete(self.support, rows, 0), np.delete(self.Y, rows, 0)
-        return self.given(self.kernel, self.params, self.noise, X, Y)
 
     def state(self) -> Arrays:
         return {"X": self.support, "Y": self.Y}

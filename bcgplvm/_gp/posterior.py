@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Posterior']
 
-# %% ../../nbs/gp/30_posterior.ipynb #f14370d3
+# %% ../../nbs/gp/30_posterior.ipynb #2c3bea59
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from .._data.gaps import Patterns
 from ..kernels import Kernel
 from ..linalg import Array, Arrays, row_dots
 
-# %% ../../nbs/gp/30_posterior.ipynb #eb8d2ad7
+# %% ../../nbs/gp/30_posterior.ipynb #fb558301
 @dataclass
 class Posterior(ABC):
     """The Gaussian process from latent points to data, given the training rows."""
@@ -37,10 +37,6 @@ class Posterior(ABC):
     @abstractmethod
     def state(self) -> Arrays:
         """The arrays from which the solver can restore this posterior."""
-
-    def without(self, rows: Array) -> "Posterior":
-        """The posterior had some training rows not been seen, where that makes a difference."""
-        return self
 
     @cached_property
     def explaining(self) -> Array:

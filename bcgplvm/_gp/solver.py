@@ -5,14 +5,15 @@
 # %% auto #0
 __all__ = ['Gradients', 'Locate', 'NOISE_FLOOR', 'Observed', 'noise_of', 'Solver']
 
-# %% ../../nbs/gp/31_solver.ipynb #3cd87ecc
+# %% ../../nbs/gp/31_solver.ipynb #15bf0ce6
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from .._data.gaps import Patterns
+from .._data.gaps import Patterns, signature
 from .._data.rows import Chunk, Rows
 from .posterior import Posterior
 from ..kernels import Kernel
@@ -31,7 +32,7 @@ class Observed(NamedTuple):
     rows: Rows[Any]
     patterns: Patterns
 
-# %% ../../nbs/gp/31_solver.ipynb #68781d4d
+# %% ../../nbs/gp/31_solver.ipynb #837894a4
 NOISE_FLOOR = 1e-6
 _FIRST_NOISE = np.exp(-2.0)
 
@@ -79,6 +80,12 @@ class Solver(Part, ABC):
     @abstractmethod
     def condition(self, params: Parameters, H: Any, locate: Locate) -> Posterior:
         """The posterior, given the rows."""
+
+    def given(self, params: Parameters, X: Array, Y: Array) -> Posterior:
+        """The posterior, given some scaled rows `Y` in memory and their points `X`."""
+        rows = Rows([SimpleNamespace(scaled=lambda: Y)], Y.shape)
+        H = self.prepare(Observed(rows, Patterns(signature(Y))))
+        return self.condition(params, H, lambda chunk: (X, lambda dX: {}))
 
     @abstractmethod
     def restore(self, params: Parameters, state: Arrays) -> Posterior:

@@ -5,16 +5,34 @@
 # %% auto #0
 __all__ = ['RETIRED', 'MIGRATIONS']
 
-# %% ../../nbs/io/61_migrations.ipynb #c56301d2
+# %% ../../nbs/io/61_migrations.ipynb #4d707737
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from .._data.cells import Cells
+from ..landmarks import LandmarkMapping
+from ..linalg import Arrays
 from ..priors import Dynamics, Flat
 
-# %% ../../nbs/io/61_migrations.ipynb #8c11ab50
+# %% ../../nbs/io/61_migrations.ipynb #6adcd9ac
 RETIRED = {"bcgplvm.mappings.Coordinates"}  # classes that a file may name, and that stand for None
+
+
+def _update_landmarks(mapping: Any, fixed: Arrays, named: bool) -> None:
+    """Bring a landmark mapping up to date, alone or inside a plugin's mapping."""
+    for prefix in [name.removesuffix("landmarks") for name in fixed]:
+        if {prefix + name for name in ("landmarks", "ridge", "start")} <= fixed.keys():
+            landmarks, start = fixed[f"{prefix}landmarks"], fixed[f"{prefix}start"]
+            off: dict[str, Any] = {"softening": 1e100, "doubt": 0.0, "reach": 1e100, "escape": 0.0}
+            off |= {"heading": np.zeros((landmarks.shape[1], start.shape[1]))}
+            off |= Cells.single(landmarks)._asdict()
+            fixed |= {prefix + name: np.asarray(value) for name, value in off.items()}
+    # A warm start resolves the name again, and must find the same settings.
+    for part in [mapping, *mapping.get_params().values()] if named else []:
+        if isinstance(part, LandmarkMapping):
+            part.n_landmarks = LandmarkMapping().n_landmarks
 
 
 def _from_version_1(content: dict[str, Any]) -> None:
@@ -28,6 +46,7 @@ def _from_version_1(content: dict[str, Any]) -> None:
     if free:
         fixed |= {"fingerprints": np.empty(0, np.uint64), "rows": np.empty(0, int)}
 
+    _update_landmarks(old["mapping"], fixed, named=isinstance(settings.get("mapping"), str))
     init = settings["init"] if isinstance(settings["init"], str) else "given"
     from_neighbours = init == "neighbours" or (not free and init in ("auto", "given"))
     if settings["prior"] != "neighbours" and not (settings["prior"] == "auto" and from_neighbours):
@@ -41,7 +60,7 @@ def _from_version_1(content: dict[str, Any]) -> None:
     choices |= {"prior": Dynamics() if params["prior"] else Flat()}
     choices |= {"n_inducing": settings["n_inducing"], "standardise": bool(settings["standardise"])}
     kept = {n: old[n] for n in ("units", "params", "posterior", "anchors", "placement_variance")}
-    outset = {"weights": old["origin"], "fixed": fixed, "seed": 0}
+    outset = {"weights": old["origin"], "fixed": fixed, "seed": 0, "centre": old["units"]["mean"]}
     content["model"] = kept | {"choices": choices, "outset": outset}
 
 

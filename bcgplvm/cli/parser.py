@@ -47,7 +47,7 @@ def _character(text: str) -> str:
         raise argparse.ArgumentTypeError(f"expected one character, tab or space, not {text!r}")
     return character
 
-# %% ../../nbs/cli/85_parser.ipynb #bbfdc16c
+# %% ../../nbs/cli/85_parser.ipynb #63c6d968
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"error: {message}. See '{self.prog} --help'.\n")
@@ -76,7 +76,7 @@ def _add_fitting(parser: argparse.ArgumentParser) -> None:
         ("--n-inducing", "N", "inducing points of a sparse likelihood"),
         ("--prior", "NAME", "such as gaussian, neighbours+dynamics, or none"),
         ("--init", "NAME", "the start, such as neighbours, pca or random"),
-        ("--smoothness", "X", "higher gives a smoother mapping and a lower likelihood"),
+        ("--smoothness", "X", "higher keeps neighbours closer, at a lower likelihood"),
         ("--n-init", "N", "starts to try, of which the best is kept"),
         ("--max-iter", "N", "the most iterations to take"),
     ]:
