@@ -1,6 +1,11 @@
 """The data sets that the benchmark runs on."""
 
+import gzip
+import os
+from pathlib import Path
+
 import numpy as np
+from sklearn.decomposition import PCA
 from sklearn.model_selection import train_test_split
 
 from bcgplvm.datasets import load_oil, load_stick, load_vowels
@@ -18,6 +23,28 @@ def patches(n_rows: int, n_columns: int) -> tuple[Array, Array]:
         rows = patch == k
         Y[rows] += np.sin(rng.uniform(-1, 1, (rows.sum(), 3)) @ slopes[k] + phases[k])
     return Y, patch
+
+
+def fashion() -> list[Array]:
+    """Fashion-MNIST (Xiao, Rasul and Vollgraf, 2017) as 50 components, in the order of `split`."""
+    folder = Path(os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
+
+    def read(name: str, header: int) -> Array:
+        return np.frombuffer(gzip.decompress((folder / name).read_bytes()), np.uint8, offset=header)
+
+    parts = "train", "t10k"
+    images = [read(f"{part}-images-idx3-ubyte.gz", 16).reshape(-1, 784) for part in parts]
+    labels = [read(f"{part}-labels-idx1-ubyte.gz", 8) for part in parts]
+    return [*map(PCA(50, random_state=0).fit(images[0]).transform, images), *labels]
+
+
+def with_rare_groups(n_rows: int, size: int) -> tuple[Array, Array]:
+    """Noisy copies of the vowels with eight tight groups of `size`, and each group's rows."""
+    vowels, rng = load("vowels")[0], np.random.default_rng(0)
+    spread, groups = vowels.std(0), rng.choice(n_rows, (8, size), replace=False)
+    Y = rng.normal(rng.choice(vowels, n_rows), 0.3 * spread)
+    Y[groups] = rng.normal(rng.normal(0, 1.5 * spread, (8, 1, 24)), 0.1 * spread, (8, size, 24))
+    return Y, groups
 
 
 def load(name: str) -> tuple[Array, Array]:

@@ -14,7 +14,8 @@ from time import perf_counter
 from typing import Any
 
 import numpy as np
-from data import load, split
+from data import fashion, load, split, with_rare_groups
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
 
 from bcgplvm import BCGPLVM, GPLVM, metrics
 from bcgplvm.linalg import Array
@@ -162,6 +163,39 @@ def fit(data: str, method: str) -> Report:
     _, seconds = timed(lambda: model.fit(Y))
     errors = metrics.held_out_errors(model.embedding_, labels, model.transform(new), new_labels)
     return {"seconds": seconds, f"errors of {len(new)} new rows": errors}
+
+
+def neighbours(points: Array, rows: Array, k: int) -> Array:
+    return NearestNeighbors(n_neighbors=k + 1).fit(points).kneighbors(points[rows])[1][:, 1:]
+
+
+def large_map(method: str) -> Report:
+    Y, new, labels, new_labels = fashion()
+    if method == "ours":
+        model, seconds = timed(lambda: BCGPLVM().fit(Y))
+        X, placed, decode = model.embedding_, model.transform(new), model.inverse_transform
+    else:
+        from openTSNE import TSNE
+
+        model, seconds = timed(lambda: TSNE(n_jobs=-1, random_state=0).fit(Y))
+        placed, X = np.array(model.transform(new)), np.array(model)  # transform recentres it
+        decode = KNeighborsRegressor(5, weights="distance").fit(X, Y).predict
+    rows = np.random.default_rng(0).choice(len(Y), 2000, replace=False)
+    true, found = (neighbours(points, rows, 15) for points in (Y, X))
+    return {
+        "seconds": seconds,
+        "recall": (true[:, :, None] == found[:, None]).any(2).mean(),
+        "new rows' accuracy": KNeighborsClassifier(15).fit(X, labels).score(placed, new_labels),
+        "held-out RMSE": metrics.relative_rmse(new, decode(placed)),
+    }
+
+
+def rare_groups(n_rows: int, size: int) -> Report:
+    Y, groups = with_rare_groups(n_rows, size)
+    X, seconds = timed(lambda: BCGPLVM().fit_transform(Y))
+    found = neighbours(X, groups.ravel(), 10).reshape(len(groups), -1)
+    purity = min(np.isin(*pair).mean() for pair in zip(found, groups, strict=True))
+    return {"seconds": seconds, "purity of the worst group": purity}
 
 
 def apply(data: str, method: str) -> Report:

@@ -104,8 +104,6 @@ def races() -> Comparisons:
             best("our_race", data=data, peer=peer, **model),
             peer,
         )
-    ours, peer = best("our_round_trip", data="oil"), best("gpytorch_round_trip", data="oil")
-    yield "Fit and held-out round trip, oil flow", "GPyTorch", ours, peer
     ours, peer = (best("search", data="oil", method=method) for method in ("ours", "gpy"))
     yield "GPLVM.transform, 200 rows", "GPy", ours, peer
 
@@ -123,6 +121,8 @@ def defaults() -> Comparisons:
     yield "Default fit, vowels, 10% missing", "complete", gappy, complete
     ours, peer = (best("fit", data="200x20000", method=method) for method in ("ours", "umap"))
     yield "Default fit, 200 × 20,000", "UMAP", ours, peer
+    ours, peer = best("our_round_trip", data="oil"), best("gpytorch_round_trip", data="oil")
+    yield "Fit and held-out round trip, oil flow", "GPyTorch", ours, peer
 
 
 def new_rows() -> Comparisons:
@@ -149,8 +149,14 @@ def scale() -> Comparisons:
         one, every = (once("fit", threads, data=data, method="ours") for threads in (1, CORES))
         yield work, "UMAP", fastest([one, every]), best("fit", data=data, method="umap")
     yield f"{work}, on {CORES} cores", "one core", every, one
-    million = once("fit", CORES, data="1000000x24", method="ours")
-    yield "Default fit, 1,000,000 × 24", "100,000 rows", million, every
+
+
+def large_maps() -> Comparisons:
+    ours, peer = (once("large_map", CORES, method=method) for method in ("ours", "opentsne"))
+    yield "Default fit, Fashion-MNIST, 60,000 × 50", "openTSNE", ours, peer
+    million = once("rare_groups", CORES, n_rows=1_000_000, size=100)
+    fewer = once("rare_groups", CORES, n_rows=100_000, size=20)
+    yield "Default fit, groups of 100 in 1,000,000 × 24", "20 in 100,000", million, fewer
 
 
 def uses() -> Comparisons:
@@ -177,9 +183,8 @@ def command_line() -> Comparisons:
     yield "bcgplvm --help", "bare Python", ours, launches(sys.executable, "-c", "")
 
 
-GROUPS = {
-    g.__name__: g for g in (gradients, parts, races, defaults, new_rows, scale, uses, command_line)
-}
+PARTS, MODEL = (gradients, parts, races), (defaults, new_rows, scale, large_maps, uses)
+GROUPS = {group.__name__: group for group in (*PARTS, *MODEL, command_line)}
 
 
 def main() -> None:
@@ -188,7 +193,7 @@ def main() -> None:
     parser.add_argument("--results", type=Path, default=HERE / "results.json")
     options = parser.parse_args()
     results = json.loads(options.results.read_text()) if options.results.exists() else {}
-    packages = "numpy", "scipy", "scikit-learn", "GPy", "gpytorch", "umap-learn"
+    packages = "numpy", "scipy", "scikit-learn", "GPy", "gpytorch", "openTSNE", "umap-learn"
     versions = ", ".join(f"{name} {version(name)}" for name in packages)
     kernel = threadpool_info()[0].get("architecture", platform.machine())
     results["machine"] = (
