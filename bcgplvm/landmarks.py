@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Shares', 'LandmarkMapping']
 
-# %% ../nbs/21_landmarks.ipynb #82f87c78
+# %% ../nbs/21_landmarks.ipynb #24679abe
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from scipy.spatial import KDTree
 from ._data.cells import Cells
 from ._data.graph import Sketch, resolved_share
 from ._data.neighbours import nearest, subset, without_nearest
-from .linalg import Array, Arrays, row_dots
+from .linalg import Array, Arrays, ridge_blends, row_dots
 from .mappings import Candidates, Mapping, MappingBack
 from .parts import require_count
 
@@ -56,7 +56,7 @@ class Shares(NamedTuple):
     shares: Array
     escape: Array
 
-# %% ../nbs/21_landmarks.ipynb #22b00349
+# %% ../nbs/21_landmarks.ipynb #396c9280
 class LandmarkMapping(Mapping):
     """A weighted average of the positions of the nearest landmark rows.
 
@@ -126,10 +126,7 @@ class LandmarkMapping(Mapping):
         centre, root = shares[:, None] @ landmarks, np.sqrt(shares)
         spokes = landmarks - centre
         spokes *= root[:, :, None]
-        gram = spokes @ spokes.mT
-        diagonals = np.einsum("nkk->nk", gram)
-        diagonals += ridge * (diagonals.sum(1) + distance)[:, None] + 1e-12
-        change = root * np.linalg.solve(gram, spokes @ (Y[:, None] - centre).mT)[:, :, 0]
+        change = root * ridge_blends(spokes, Y - centre[:, 0], ridge, distance)
         return shares + change - shares * change.sum(1, keepdims=True)
 
     def forward(self, weights: Arrays, H: Shares) -> tuple[Array, MappingBack]:

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Array', 'Arrays', 'LOG_2PI', 'LOG_TINY', 'row_dots', 'spread', 'squared_distances', 'gaussian_similarity', 'cholesky',
-           'whitener', 'diagonal']
+           'whitener', 'diagonal', 'ridge_blends']
 
 # %% ../nbs/01_linalg.ipynb #cb03bdae
 from typing import Any
@@ -63,3 +63,11 @@ def whitener(K: Array) -> tuple[Array, float]:
 def diagonal(K: Array) -> Array:
     """A writable view of the diagonal of `K`."""
     return np.einsum("ii->i", K)
+
+# %% ../nbs/01_linalg.ipynb #08bf6198
+def ridge_blends(spokes: Array, offsets: Array, ridge: Array | float, slack: Any = 0) -> Array:
+    """The weights on each row's `spokes` that give its offset. `slack` adds to their squares."""
+    gram = spokes @ spokes.mT
+    diagonals = np.einsum("nkk->nk", gram)
+    diagonals += ridge * (diagonals.sum(1) + slack)[:, None] + 1e-12
+    return np.linalg.solve(gram, spokes @ offsets[:, :, None])[:, :, 0]

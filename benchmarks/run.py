@@ -183,8 +183,10 @@ def command_line() -> Comparisons:
     yield "bcgplvm --help", "bare Python", ours, launches(sys.executable, "-c", "")
 
 
-PARTS, MODEL = (gradients, parts, races), (defaults, new_rows, scale, large_maps, uses)
-GROUPS = {group.__name__: group for group in (*PARTS, *MODEL, command_line)}
+GROUPS = {
+    g.__name__: g
+    for g in (gradients, parts, races, defaults, new_rows, scale, large_maps, uses, command_line)
+}
 
 
 def main() -> None:

@@ -16,7 +16,7 @@ from .neighbours import nearest, subset
 from .threads import thread_map
 from ..linalg import Array
 
-# %% ../../nbs/data/14_cells.ipynb #f15698a6
+# %% ../../nbs/data/14_cells.ipynb #c42c775c
 _ONE_CELL = 5000  # rows, up to which the exact search is as quick
 _SPILL = 12  # cells that list each row
 _ROWS_PER_CENTRE, _STEPS = 20, 4  # the cells need only be compact, not the best
@@ -28,7 +28,8 @@ def _centres(rows: Array) -> Array:
     rows = rows[subset(len(rows), _ROWS_PER_CENTRE * count)].astype(float)
     centres = rows[subset(len(rows), count)]
     for _ in range(_STEPS):
-        _, cell, sizes = np.unique_all(nearest(rows, centres, 1)[0].ravel())[1:]
+        closest = nearest(rows, centres, 1)[0].ravel()
+        _, cell, sizes = np.unique(closest, return_inverse=True, return_counts=True)
         centres = sparse.csr_array((1 / sizes[cell], (cell, np.arange(len(rows))))) @ rows
     return centres
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['signature', 'Patterns', 'for_gaps', 'FirstGuess']
 
-# %% ../../nbs/data/15_gaps.ipynb #cf02793c
+# %% ../../nbs/data/15_gaps.ipynb #ac9ecc80
 from collections.abc import Callable
 from functools import partial
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from .neighbours import SEARCHED_ROWS, lowest, subset, without_nearest
 from .threads import thread_map
-from ..linalg import Array
+from ..linalg import Array, ridge_blends
 
 # %% ../../nbs/data/15_gaps.ipynb #a7bb1a51
 def signature(Y: Array, first_row: int = 0) -> Array:
@@ -54,7 +54,7 @@ def for_gaps(Y: Array, predict: Callable[[Array], Array]) -> Array:
     rows = missing.any(1)
     return predict(Y[rows])[..., missing[rows]] if rows.any() else np.empty(0)
 
-# %% ../../nbs/data/15_gaps.ipynb #6883bbb1
+# %% ../../nbs/data/15_gaps.ipynb #1b9b390f
 _DONORS = 60  # enough to show how a dozen or so local directions vary together; a fifth at most
 _RIDGE = 0.02  # of the donors' variance: directions with less than that are mostly noise
 _TILE_CELLS = 2**19  # 4 MB of donors' cells
@@ -91,8 +91,5 @@ def _blend(rows: Array, seen: Array, donors: Array, distances: Array) -> Array:
     shares /= shares.sum(1, keepdims=True)
     centre = shares[:, None] @ donors
     spokes = (donors - centre) * np.sqrt(shares)[:, :, None]
-    known = spokes * seen[:, None]
-    gram = known @ known.mT
-    diagonals = np.einsum("nkk->nk", gram)
-    diagonals += _RIDGE * diagonals.sum(1, keepdims=True) + 1e-12
-    return (centre + np.linalg.solve(gram, known @ (rows[:, None] - centre).mT).mT @ spokes)[:, 0]
+    weights = ridge_blends(spokes * seen[:, None], rows - centre[:, 0], _RIDGE)
+    return (centre + weights[:, None] @ spokes)[:, 0]

@@ -14,7 +14,7 @@ from sklearn.decomposition import PCA
 from .threads import thread_map
 from ..linalg import Array, row_dots
 
-# %% ../../nbs/data/13_neighbours.ipynb #49d347ff
+# %% ../../nbs/data/13_neighbours.ipynb #ac43f0e0
 SEARCHED_ROWS = 3000  # the most that are compared all with all, which takes about a second
 _TILE_CELLS = 2**17  # 1 MB of distances
 
@@ -29,10 +29,8 @@ def lowest(scores: Array, k: int) -> Array:
     minima = scores[:, : size * count].reshape(-1, size, count).min(1)
     columns = minima.argpartition(k - 1)[:, :k, None] + count * np.arange(size)
     rest = np.broadcast_to(size * count + np.arange(spare), (len(scores), spare))
-    columns, rows = (
-        np.hstack([columns.reshape(-1, k * size), rest]),
-        np.arange(len(scores))[:, None],
-    )
+    columns = np.hstack([columns.reshape(-1, k * size), rest])
+    rows = np.arange(len(scores))[:, None]
     return columns[rows, scores[rows, columns].argpartition(k - 1)[:, :k]]
 
 

@@ -37,7 +37,7 @@ def block_scales(loss: Loss, x: Array, gradient: Array, frozen: Collection[str] 
             scales[span] = max(np.sqrt(np.mean(change**2)), 1.0) ** -0.5
     return scales
 
-# %% ../../nbs/fit/52_training.ipynb #02d27526
+# %% ../../nbs/fit/52_training.ipynb #8643163f
 _SETTLING = 15  # iterations: enough for the few parameters of a kernel
 _FIRST_ROUND = 35  # the curvature changes most at first, so it is soon measured again
 _GROWTH = 3  # a new round costs the optimiser its memory, so rounds get rare
@@ -72,9 +72,8 @@ class Run:
                 "mapping and the prior, and test a plugin with bcgplvm.testing."
             )
         if self.optimiser.precondition and (length := min(_SETTLING, max_iter // 5)):
-            self._round(
-                block_scales(self.loss, self.x, self.gradient, frozen=["mapping", "prior"]), length
-            )
+            scales = block_scales(self.loss, self.x, self.gradient, frozen=["mapping", "prior"])
+            self._round(scales, length)
 
     def train(self, max_iter: int, settle: bool, scales: Array | None = None) -> Array | None:
         """Optimise, from the first round's `scales` if they are known. Returns the last round's."""

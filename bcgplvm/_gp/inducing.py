@@ -119,17 +119,13 @@ class _Terms:
         located = self.locate_back(dX + dX_diag)
         return {"kernel": add(dparams, ddiag), "inducing": {"Z": dZ}, **located}
 
-# %% ../../nbs/gp/33_inducing.ipynb #7e8154da
+# %% ../../nbs/gp/33_inducing.ipynb #3273d92a
 JITTER = 1e-6
 _MAX_CELLS = 2**26  # of the M × M matrices of all the patterns: half a gigabyte for each copy
 
 
-def _at_least(count: int, X: Array) -> Array:
-    return np.resize(X, (max(len(X), count), X.shape[1]))
-
-
 def _spread_out(X: Array, count: int, seed: int) -> Array:
-    X = _at_least(count, X)
+    X = np.resize(X, (max(len(X), count), X.shape[1]))
     return X[kmeans_plusplus(X - X.mean(0), count, random_state=seed, n_local_trials=1)[1]]
 
 
@@ -222,12 +218,11 @@ class VFE(Inducing):
         dnoise = (sums["misfit"] - sums["cells"] * (np.log(noise) + 1) - fit) / noise / 2
         return small.explained / 2, 0, d | {"noise": {"variance": dnoise}}
 
-# %% ../../nbs/gp/33_inducing.ipynb #43420ed7
+# %% ../../nbs/gp/33_inducing.ipynb #5aea9a72
 class FITC(Inducing):
     """Snelson and Ghahramani's fully independent training conditional, as used in the paper."""
 
     def _first_points(self, X0: Array, seed: int) -> Array:
-        X0 = _at_least(self.n_inducing, X0)
         return np.random.default_rng(seed).choice(X0, self.n_inducing, replace=False)
 
     def _passes(self, noise: float, W: Array) -> Callable[[_Terms], Passes]:
