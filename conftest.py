@@ -8,8 +8,9 @@ import pytest
 
 from bcgplvm.datasets import DataUnavailableError
 
-# These need a browser or openTSNE, so they run only when named.
-collect_ignore = ["tests/browser", "nbs/experiments/05_beyond_the_paper.ipynb"]
+# These need a browser, openTSNE or several minutes, so they run only when named.
+collect_ignore = ["tests/browser"]
+collect_ignore_glob = ["nbs/experiments/0[235]_*.ipynb"]
 
 # A progress bar would count as a notebook's output.
 os.environ["TQDM_DISABLE"] = "1"

@@ -4,6 +4,7 @@ A job returns its timings in `seconds`, and whatever shows the quality that it r
 """
 
 import json
+import os
 import resource
 import sys
 import timeit
@@ -36,10 +37,11 @@ def timed(call: Callable[[], Any]) -> tuple[Any, list[float]]:
 
 
 def our_model(inducing: int = 0, gamma: float = 0, **settings: Any) -> GPLVM:
-    """The model that GPy also has: an RBF kernel, a PCA start and no prior."""
+    """The model that GPy also has: an RBF kernel, one noise level, a PCA start and no prior."""
     sparse = {"approximation": "vfe", "n_inducing": inducing}
     model = BCGPLVM(mapping="kernel").set_params(mapping__gamma=gamma) if gamma else GPLVM()
-    model.set_params(init="pca", **sparse if inducing else {"approximation": "exact"})
+    model.set_params(init="pca", noise="shared")
+    model.set_params(**sparse if inducing else {"approximation": "exact"})
     return model.set_params(**settings)
 
 
@@ -165,6 +167,26 @@ def fit(data: str, method: str) -> Report:
     return {"seconds": seconds, f"errors of {len(new)} new rows": errors}
 
 
+def impute(data: str, method: str, in_training: bool) -> Report:
+    """Fit, and fill a fifth of the held-out cells. The training rows may lack as many."""
+    from sklearn.ensemble import ExtraTreesRegressor
+    from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+    from sklearn.impute import IterativeImputer
+
+    Y, new, *_ = split(data)
+    rows = np.vstack([Y, new])
+    gaps = np.random.default_rng(0).random(rows.shape) < 0.2
+    rows[gaps & (in_training | (np.arange(len(rows)) >= len(Y)))[:, None]] = np.nan
+    if method == "ours":
+        filled, seconds = timed(lambda: BCGPLVM().fit(rows[: len(Y)]).impute(rows[len(Y) :]))
+    else:
+        trees = ExtraTreesRegressor(30, n_jobs=int(os.environ["OMP_NUM_THREADS"]), random_state=0)
+        forest = IterativeImputer(trees, max_iter=4, random_state=0)
+        filled, seconds = timed(lambda: forest.fit_transform(rows)[len(Y) :])
+    hidden = np.where(gaps[len(Y) :], new, np.nan)
+    return {"seconds": seconds, "held-out RMSE": metrics.relative_rmse(hidden, filled)}
+
+
 def neighbours(points: Array, rows: Array, k: int) -> Array:
     return NearestNeighbors(n_neighbors=k + 1).fit(points).kneighbors(points[rows])[1][:, 1:]
 
@@ -235,6 +257,7 @@ def uses(data: str) -> Report:
             "Fit with 10% missing": lambda: model.fit(gappy),
             "impute": lambda: model.impute(gappy, return_std=True),
             "score_samples": lambda: model.score_samples(Y),
+            "residuals": lambda: model.residuals(Y),
             "sample": lambda: model.sample(len(Y)),
             "Explorer page": lambda: explore(model, labels).save(f"{folder}/page.html"),
             "Fit with dynamics, 20 iterations": lambda: sequence.fit(Y),

@@ -125,6 +125,15 @@ def defaults() -> Comparisons:
     yield "Fit and held-out round trip, oil flow", "GPyTorch", ours, peer
 
 
+def imputation() -> Comparisons:
+    for data in "oil", "vowels":
+        for gaps, rows in (False, "complete"), (True, "gappy"):
+            ours, peer = (
+                best("impute", data=data, method=m, in_training=gaps) for m in ("ours", "forest")
+            )
+            yield f"Fit to {rows} rows and impute, {data}", "iterated forest", ours, peer
+
+
 def new_rows() -> Comparisons:
     sides = [
         [once("apply", t, data="vowels", method=m) for t in {1, CORES}] for m in ("ours", "umap")
@@ -183,10 +192,8 @@ def command_line() -> Comparisons:
     yield "bcgplvm --help", "bare Python", ours, launches(sys.executable, "-c", "")
 
 
-GROUPS = {
-    g.__name__: g
-    for g in (gradients, parts, races, defaults, new_rows, scale, large_maps, uses, command_line)
-}
+GROUPS = {g.__name__: g for g in (gradients, parts, races, defaults, imputation, new_rows)}
+GROUPS |= {g.__name__: g for g in (scale, large_maps, uses, command_line)}
 
 
 def main() -> None:

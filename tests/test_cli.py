@@ -198,6 +198,28 @@ def test_impute_score_and_sample(model):
     np.testing.assert_allclose(pd.read_table("drawn.tsv"), model.sample(3, random_state=4))
 
 
+def test_a_slip_is_named_by_fit_and_found_by_score():
+    table = curve().rename(columns={"c": "=c"})
+    table.loc[6, "=c"] = -999
+    table.to_csv("slip.csv", index=False)
+    status, _, err = bcgplvm(f"fit slip.csv -o slip {QUICK} --id code --label kind")
+    [warning] = [line for line in err if "--max-iter" not in line]
+    assert status == 0
+    assert warning.endswith(": row 7, column '=c'.")
+
+    scores = rows("score slip slip.csv")
+    assert list(scores) == ["code", "kind", "log_density", "p_value", "oddest_column"]
+    np.testing.assert_allclose(scores.p_value, load("slip/model.npz").p_values(table.iloc[:, :4]))
+    assert (scores.p_value.idxmin(), scores.oddest_column[6]) == (6, "'=c")
+
+
+def test_shared_noise_scores_by_density_alone():
+    succeeds(f"fit curve.csv -o shared {QUICK} --noise shared")
+    status, out, err = bcgplvm("score shared curve.csv")
+    assert (status, out.splitlines()[0]) == (0, "code,kind,log_density")
+    assert "noise='local'" in err[-1]
+
+
 def test_sequences_and_forecast():
     succeeds(f"fit curve.csv -o new {QUICK} --sequence kind")
     model = load("new/model.npz")

@@ -166,7 +166,7 @@ def test_ctrl_c_keeps_the_best_model_and_a_warm_start_goes_on(curve, Estimator, 
     assert model.history_[-1] > model.history_[0] >= reached
 
 
-@pytest.mark.parametrize("step", ["placement_variance", "complaint"])
+@pytest.mark.parametrize("step", ["calibrated", "complaint"])
 def test_ctrl_c_after_the_optimiser_has_ended_keeps_the_fit(curve, monkeypatch, step):
     whole, real = BCGPLVM().fit(curve), getattr(fitting, step)
 
@@ -212,7 +212,7 @@ def test_a_training_row_is_placed_at_its_own_point(Estimator, gaps):
 
 
 def test_kernel_params_are_the_fitted_values(curve):
-    model = GPLVM(kernel="rbf+bias").fit(curve)
+    model = GPLVM(kernel="rbf+bias", noise="shared").fit(curve)
     params, far = model.kernel_params_, [[1e6, 1e6]]
     assert list(params) == ["left.lengthscale", "left.variance", "right.variance"]
     params["left.variance"] *= 2  # a copy
@@ -246,7 +246,8 @@ def test_progress_is_shown_only_when_wanted(curve, capsys):
 
 
 def test_threads_change_nothing_and_are_given_back(curve):
-    Y, before, found = np.tile(curve, (12, 1)), threadpool_info(), []
+    Y = np.random.default_rng(0).normal(np.tile(curve, (12, 1)), 0.03)
+    before, found = threadpool_info(), []
     for threads in 1, 2:
         with threadpool_limits(threads):
             found.append(BCGPLVM(max_iter=10, tol=0, n_inducing=20).fit(Y).embedding_)
@@ -256,8 +257,9 @@ def test_threads_change_nothing_and_are_given_back(curve):
 
 @both
 @approximations
-def test_scores_are_the_predictive_density(curve, Estimator, approximation):
-    model = Estimator(approximation=approximation, n_inducing=15, max_iter=30, tol=0).fit(curve)
+def test_shared_noise_scores_a_row_at_its_point(curve, Estimator, approximation):
+    model = Estimator(approximation=approximation, n_inducing=15, max_iter=30, tol=0)
+    model.set_params(noise="shared").fit(curve)
     rows = curve[:8] + np.arange(8)[:, None] // 4
     rows[0, 0] = np.nan
     mean, std = model.inverse_transform(model.transform(rows), return_std=True)

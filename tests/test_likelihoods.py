@@ -139,6 +139,7 @@ def test_value_and_predictions_match_dense_formulas(
 ):
     Y, new = table(n_rows, n_columns, gaps, seed), np.random.default_rng(seed).normal(size=(4, 2))
     model = GPLVM(kernel=kernel, approximation=approximation, n_inducing=4, max_iter=2, tol=0)
+    model.set_params(noise="shared")
     value, mean, variance = dense(model.fit(Y), Y, new)
     assert model.log_likelihood_ == pytest.approx(value, rel=1e-6)
     np.testing.assert_allclose(model.inverse_transform(new, True), [mean, variance**0.5], atol=1e-5)
@@ -171,7 +172,7 @@ def test_an_inducing_point_on_every_latent_point_is_exact(approximation, gaps):
 )
 def test_matches_scikit_learns_regression(ours, theirs):
     Y, new = table(), np.random.default_rng(0).normal(size=(6, 2))
-    model = GPLVM(kernel=ours, max_iter=0).fit(Y)
+    model = GPLVM(kernel=ours, noise="shared", max_iter=0).fit(Y)
     noise = reference.WhiteKernel(model.model_.posterior.noise)
     regression = GaussianProcessRegressor(model.scale_[0] ** 2 * (theirs + noise), optimizer=None)
     mean, std = regression.fit(model.embedding_, Y - Y.mean(0)).predict(new, return_std=True)

@@ -6,6 +6,7 @@ import os
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial.distance import cdist
 
 from bcgplvm import BCGPLVM, GPLVM, load
 from bcgplvm.kernels import RBF, Bias
@@ -45,12 +46,17 @@ def test_a_loaded_model_is_the_same_model(curve, tmp_path, mapping, approximatio
     np.testing.assert_allclose(*resumed, rtol=1e-6)
 
 
-def test_a_sparse_model_with_an_mlp_holds_nothing_as_large_as_the_data(curve, tmp_path):
-    BCGPLVM(mapping="mlp", approximation="vfe", n_inducing=9, max_iter=0).fit(curve).save(
-        tmp_path / "m"
-    )
+def test_a_sparse_model_with_an_mlp_holds_no_rows(curve, tmp_path):
+    model = BCGPLVM(mapping="mlp", approximation="vfe", n_inducing=9, max_iter=0)
+    model.set_params(noise="shared").fit(curve).save(tmp_path / "m")
     with np.load(tmp_path / "m") as archive:
         assert max(archive[name].size for name in archive if name != "header") <= 60 * 2
+
+    model.set_params(noise="local").fit(curve).save(tmp_path / "m")
+    with np.load(tmp_path / "m") as archive:
+        tables = [archive[name] for name in archive if archive[name].shape[1:] == (5,)]
+    rows = (curve - model.mean_) / model.scale_
+    assert cdist(np.vstack(tables), rows).min() > 0.01
 
 
 def rewrite(path, change_header=None, **members):

@@ -9,7 +9,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from bcgplvm import BCGPLVM, GPLVM
-from bcgplvm.plots import plot_history, plot_latent, plot_relevance, plot_skeleton
+from bcgplvm.plots import plot_explained, plot_history, plot_latent, plot_relevance, plot_skeleton
 
 ANGLE = np.linspace(0, 5, 40)
 X = np.c_[np.cos(ANGLE), np.sin(ANGLE)]
@@ -159,6 +159,18 @@ def test_history(model, ax):
     np.testing.assert_array_equal(plot_history(model, ax).lines[0].get_ydata(), model.history_)
 
 
+def test_explained_shares_are_sorted_and_names_stay_text(curve, ax):
+    names = np.array(["$a^$", "b", "c", "d", "e" * 99])
+    model = GPLVM(max_iter=3, tol=0).fit(pd.DataFrame(curve, columns=names))
+    order = np.argsort(-model.explained_share_, kind="stable")
+    widths = [bar.get_width() for bar in plot_explained(model, ax=ax).patches]
+    np.testing.assert_array_equal(widths, model.explained_share_[order])
+    assert [text.get_text()[:4] for text in ax.get_yticklabels()] == [n[:4] for n in names[order]]
+    ax.figure.draw_without_rendering()
+    ax.clear()
+    assert "top 2 of 5" in plot_explained(model, 2, ax).get_xlabel()
+
+
 def test_relevance(model, ax):
     heights = [bar.get_height() for bar in plot_relevance(model, ax).patches]
     np.testing.assert_array_equal(heights, model.relevance_)
@@ -182,6 +194,7 @@ print("matplotlib.pyplot" in sys.modules)
         (plot_latent, [BCGPLVM()], {}, "fitted model"),
         (plot_history, [BCGPLVM()], {}, "fitted model"),
         (plot_relevance, [X], {}, "fitted model"),
+        (plot_explained, [X], {}, "fitted model"),
         (plot_latent, [[[0, np.nan]]], {}, "row 0, column 1"),
         (plot_latent, [X, [1, 2]], {}, "each of the 40 rows"),
         (plot_latent, [X], {"path": [10, 10]}, "add up to the 40 rows"),

@@ -16,6 +16,8 @@ from bcgplvm._fit.objective import Loss
 from bcgplvm.optimisers import SCG
 
 QUICK = {"n_inducing": 8, "max_iter": 3, "tol": 0, "init": "pca"}
+# With no graph and no calibration, whose fixed memory would hide what grows with the rows.
+FRUGAL = QUICK | {"mapping": "linear", "noise": "shared", "max_iter": 1, "optimiser": "scg"}
 
 
 @pytest.fixture(scope="module")
@@ -107,7 +109,7 @@ def test_a_masked_dask_array_and_a_frame_for_output():
 
 def test_the_client_never_holds_the_data(client):
     rows = sheet(400_000, 40, da, chunks=(50_000, -1))
-    model = BCGPLVM(mapping="linear", **QUICK | {"max_iter": 1, "optimiser": "scg"})
+    model = BCGPLVM(**FRUGAL)
     assert peak_bytes(lambda: model.fit(rows).transform(rows).sum().compute()) < rows.nbytes / 4
 
 
@@ -147,7 +149,7 @@ def test_a_memory_mapped_file_is_read_in_chunks(tmp_path, gap):
     Y[-1, 0] = np.nan if gap else 0
     np.save(tmp_path / "rows.npy", Y)
     rows = np.load(tmp_path / "rows.npy", mmap_mode="r")
-    model = BCGPLVM(mapping="linear", **QUICK | {"max_iter": 1, "optimiser": "scg"})
+    model = BCGPLVM(**FRUGAL)
     assert peak_bytes(lambda: model.fit(rows)) < rows.nbytes
     first = np.asarray(rows[:500])
     assert (model.inverse_transform(model.embedding_[:500]) - first).std() < 0.6 * first.std()

@@ -88,6 +88,16 @@ def test_a_warm_start_keeps_the_map_and_improves_it(path, part):
     assert np.corrcoef(pdist(before), pdist(model.embedding_))[0, 1] > 0.8
 
 
+@pytest.mark.parametrize("path", FILES[:2], ids=lambda path: path.stem)
+def test_a_warm_start_adds_local_noise(path):
+    model = load(path).set_params(warm_start=True, max_iter=0, noise="local")
+    before, rows = model.embedding_, rows_of(model, "rows")
+    with pytest.raises(ValueError, match="shared noise"):
+        model.p_values(rows)
+    assert model.fit(rows, lengths=model.lengths_).p_values(rows).mean() == pytest.approx(0.5)
+    np.testing.assert_allclose(model.embedding_, before, atol=1e-6)
+
+
 @pytest.mark.parametrize("name", ["exact", "sparse"])
 def test_the_files_that_came_with_the_release(name):
     model = load(FIXTURES / f"version_1_{name}.npz")

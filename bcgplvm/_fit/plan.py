@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['KINDS', 'resolve_part', 'generator', 'Choices', 'Plan']
 
-# %% ../../nbs/fit/53_plan.ipynb #e32cb79e
+# %% ../../nbs/fit/53_plan.ipynb #36baf0fc
 import warnings
 from collections.abc import Collection
 from copy import deepcopy
@@ -22,16 +22,18 @@ from .latents import Constrained, Free
 from .objective import Parts
 from .._gp.exact import SMALL_ROWS, Exact
 from .._gp.inducing import FITC, VFE
+from .._gp.solver import NOISE_FLOOR
+from .._noise.screening import rounding_floor
 from ..kernels import Kernel, Linear, Matern52
 from ..linalg import Array
 from ..mappings import LinearMapping, Mapping
 from ..optimisers import Optimiser
 from ..parts import Part, require_count, require_positive, snapshot
-from ..priors import Flat, Neighbours, Prior
+from ..priors import Flat, Gaussian, Neighbours, Prior
 from ..registry import resolve
 from ..starts import GivenStart, NeighbourStart, PCAStart, RandomStart, Start
 
-# %% ../../nbs/fit/53_plan.ipynb #ba1795fd
+# %% ../../nbs/fit/53_plan.ipynb #4807a0bb
 KINDS: dict[str, type[Part]] = {
     "mapping": Mapping,
     "kernel": Kernel,
@@ -42,6 +44,7 @@ KINDS: dict[str, type[Part]] = {
 _SPARSE = {"vfe": VFE, "fitc": FITC}
 _USUAL = {"mapping": "landmark", "kernel": "rbf"}
 _INDUCING = 100, 250
+_FEW_COPIES = 0.05  # of the rows: too few to crowd the neighbourhoods or to bias the noise
 _CHEAP_STEP = RESOLVED_ROWS * _INDUCING[1] ** 2
 
 
@@ -69,7 +72,7 @@ def generator(random_state: Any) -> np.random.Generator:
         require_count("random_state", random_state, least=0)
     return np.random.default_rng(random_state)
 
-# %% ../../nbs/fit/53_plan.ipynb #968b9781
+# %% ../../nbs/fit/53_plan.ipynb #6f0f762f
 @dataclass
 class Choices:
     """The settings that decide what the parameters mean, for `n_rows` of data."""
@@ -82,14 +85,16 @@ class Choices:
     approximation: str
     n_inducing: Any
     standardise: bool
+    noise_floor: float = NOISE_FLOOR
 
     def parts(self, n_patterns: int = 1) -> Parts:
         """The latents, the solver and the prior, for data with so many patterns of gaps."""
         latents = Free() if self.mapping is None else Constrained(self.mapping)
         if self.approximation not in _SPARSE:
-            return Parts(latents, Exact(self.kernel), self.prior)
+            return Parts(latents, Exact(self.kernel, floor=self.noise_floor), self.prior)
         wanted = self._suited(n_patterns) if _auto(self.n_inducing) else self.n_inducing
-        solver = _SPARSE[self.approximation](self.kernel, min(int(wanted), self.n_rows))
+        count = min(int(wanted), self.n_rows)
+        solver = _SPARSE[self.approximation](self.kernel, count, floor=self.noise_floor)
         return Parts(latents, solver, self.prior)
 
     def _suited(self, n_patterns: int) -> float:
@@ -109,7 +114,7 @@ def _require_unchanged(before: dict[str, Any], after: dict[str, Any]) -> None:
     for name in (name for name in before if before[name] != after[name]):
         raise ValueError(f"A warm start cannot change the {name}. Begin a new fit instead.")
 
-# %% ../../nbs/fit/53_plan.ipynb #4bb7e6b1
+# %% ../../nbs/fit/53_plan.ipynb #a14cb7aa
 def _check_numbers(asked: SimpleNamespace, shape: tuple[int, ...]) -> None:
     for name, least in ("n_components", 1), ("n_init", 1), ("max_iter", 0):
         require_count(name, getattr(asked, name), least)
@@ -117,6 +122,7 @@ def _check_numbers(asked: SimpleNamespace, shape: tuple[int, ...]) -> None:
         require_count("n_inducing", asked.n_inducing)
     require_positive("smoothness", asked.smoothness, or_zero=True)
     _require_choice("standardise", asked.standardise, [True, False])
+    _require_choice("noise", asked.noise, ["auto", "local", "shared"])
     _require_choice("warm_start", asked.warm_start, [True, False])
     _require_choice("verbose", asked.verbose, ["auto", True, False])
     if asked.n_components > (most := min(shape[0] - 1, shape[1])):
@@ -154,6 +160,11 @@ def _auto_prior(start: Start, mapping: Mapping | None, chosen: bool) -> Prior:
     return Neighbours() if wanted or isinstance(start, NeighbourStart) else Flat()
 
 
+def _is_local(noise: str, mapping: Mapping | None, prior: Prior) -> bool:
+    papers = isinstance(prior, Gaussian) and not (mapping and mapping.follows_rows)
+    return not papers if _auto(noise) else noise == "local"
+
+
 def _in_many_dimensions(settings: dict[str, Any], flat: bool) -> dict[str, Any]:
     # Points of unit variance lie further apart the more dimensions they have.
     suited: dict[str, Any] = {"kernel": Matern52(settings["n_components"] ** 0.5) + Linear()}
@@ -182,7 +193,7 @@ def _lengths(given: Any, n_rows: int, prior: Prior) -> Array | None:
         raise ValueError("Dynamics need a sequence of at least two rows.")
     return lengths
 
-# %% ../../nbs/fit/53_plan.ipynb #b6d579c6
+# %% ../../nbs/fit/53_plan.ipynb #9fb12082
 class Plan:
     """An estimator's `settings`, made definite for data of one `shape`, or else refused."""
 
@@ -217,8 +228,8 @@ class Plan:
         self.choices = Choices(
             n_rows, asked.n_components, *parts, how, asked.n_inducing, bool(asked.standardise)
         )
-        if previous:
-            _require_unchanged(previous.lasting(), self.choices.lasting())
+        self.local_noise = _is_local(asked.noise, mapping, prior)
+        self.tolerated_copies = _FEW_COPIES if how in _SPARSE else 0
         self.choices.parts().solver.check(n_rows, n_patterns=1)
 
         self.optimiser: Optimiser = resolve_part("optimiser", asked.optimiser)
@@ -228,8 +239,23 @@ class Plan:
         require_positive("tol", self.tol, or_zero=True)
         self.rng = generator(asked.random_state)
 
+    def for_rows(self, kept: Array) -> "Plan":
+        """The plan for the rows numbered `kept`, which are all that the fit will see."""
+        settings, (n_rows, n_columns), lengths, previous = self.given
+        if len(kept) < n_rows:
+            init = {"init": np.asarray(settings["init"])[kept]} if np.ndim(settings["init"]) else {}
+            plan = Plan(settings | init, (len(kept), n_columns), lengths, previous)
+            return plan.for_rows(kept)
+        if previous:
+            _require_unchanged(previous.lasting(), self.choices.lasting())
+        return self
+
     def seeing(self, sample: Piece) -> "Plan":
         """The plan, once it has seen a `sample` of the rows."""
-        if self.may_lie_flat and _lies_flat(sample.centred(), self.choices.n_components):
-            return Plan(*self.given, flat=True)
-        return self
+        flat = self.may_lie_flat and _lies_flat(sample.centred(), self.choices.n_components)
+        plan = Plan(*self.given, flat=True) if flat else self
+        if previous := self.given[-1]:
+            plan.choices.noise_floor = previous.noise_floor
+        elif self.local_noise:
+            plan.choices.noise_floor = max(NOISE_FLOOR, rounding_floor(sample.scaled()))
+        return plan

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['SMALL_ROWS', 'ExactLikelihood', 'ExactPosterior', 'Exact']
 
-# %% ../../nbs/gp/32_exact.ipynb #ff406197
+# %% ../../nbs/gp/32_exact.ipynb #2f6a8512
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from .._data.gaps import Patterns, signature
 from .._data.rows import Chunk, Rows, take, total
 from .._data.threads import cores
 from .posterior import Posterior
-from .solver import Gradients, Locate, Observed, Solver, noise_of
+from .solver import Gradients, Locate, Observed, Solver
 from ..kernels import Kernel
 from ..linalg import LOG_2PI, Array, Arrays, cholesky, diagonal, whitener
 from ..parameters import Parameters
@@ -130,7 +130,7 @@ class ExactPosterior(Posterior):
     def state(self) -> Arrays:
         return {"X": self.support, "Y": self.Y}
 
-# %% ../../nbs/gp/32_exact.ipynb #e8abf70f
+# %% ../../nbs/gp/32_exact.ipynb #d9c2fa5f
 _MAX_ROWS = 10_000
 
 
@@ -155,11 +155,11 @@ class Exact(Solver):
     def evaluate(self, params: Parameters, H: Any, locate: Locate) -> tuple[float, Gradients]:
         chunk, likelihood = H
         X, back = locate(chunk)
-        value, d = likelihood(params["kernel"], noise_of(params), X)
+        value, d = likelihood(params["kernel"], self.noise(params), X)
         return value, {"kernel": d["kernel"], "noise": {"variance": d["noise"]}, **back(d["X"])}
 
     def condition(self, params: Parameters, H: Any, locate: Locate) -> Posterior:
         return self.restore(params, {"X": locate(H[0])[0], "Y": H[0].scaled()})
 
     def restore(self, params: Parameters, state: Arrays) -> Posterior:
-        return ExactPosterior.given(self.kernel, params["kernel"], noise_of(params), **state)
+        return ExactPosterior.given(self.kernel, params["kernel"], self.noise(params), **state)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['JITTER', 'SparsePosterior', 'Inducing', 'VFE', 'FITC']
 
-# %% ../../nbs/gp/33_inducing.ipynb #b23fcfd0
+# %% ../../nbs/gp/33_inducing.ipynb #cba630de
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from .._data.gaps import Patterns
 from .._data.neighbours import nearest
 from .._data.rows import Passes, add, total
 from .posterior import Posterior
-from .solver import Gradients, Locate, Observed, Solver, noise_of
+from .solver import Gradients, Locate, Observed, Solver
 from ..kernels import Kernel
 from ..linalg import LOG_2PI, Array, Arrays, diagonal, row_dots, whitener
 from ..parameters import Parameters
@@ -119,7 +119,7 @@ class _Terms:
         located = self.locate_back(dX + dX_diag)
         return {"kernel": add(dparams, ddiag), "inducing": {"Z": dZ}, **located}
 
-# %% ../../nbs/gp/33_inducing.ipynb #3273d92a
+# %% ../../nbs/gp/33_inducing.ipynb #7829fbdd
 JITTER = 1e-6
 _MAX_CELLS = 2**26  # of the M × M matrices of all the patterns: half a gigabyte for each copy
 
@@ -150,9 +150,9 @@ class Inducing(Solver):
                 f"Set n_inducing to at most {most:,}."
             )
 
-    def init(self, X0: Array, rng: np.random.Generator) -> Parameters:
+    def init(self, X0: Array, rng: np.random.Generator, unexplained: float = 0) -> Parameters:
         Z = self._first_points(X0, int(rng.integers(2**32)))
-        return super().init(X0, rng) | {"inducing": {"Z": Z}}
+        return super().init(X0, rng, unexplained) | {"inducing": {"Z": Z}}
 
     def _first_points(self, X0: Array, seed: int) -> Array:
         return _spread_out(X0, self.n_inducing, seed)
@@ -170,13 +170,13 @@ class Inducing(Solver):
         Kzz, Kzz_back = self.kernel.cross(params["kernel"], Z, Z)
         W, _ = whitener(_jittered(Kzz.copy()))
         terms = partial(_Terms, self.kernel, params, H.patterns, locate)
-        passes = self._passes(noise_of(params), W)
+        passes = self._passes(self.noise(params), W)
         sums, second_pass = H.rows.sweep(lambda chunk: passes(terms(chunk)))
         return W, _Collapse(W, H.patterns, sums["Phi"], sums["Psi"]), sums, second_pass, Kzz_back
 
     def evaluate(self, params: Parameters, H: Observed, locate: Locate) -> tuple[float, Gradients]:
         _, small, sums, second_pass, Kzz_back = self._first_pass(params, H, locate)
-        bonus, dKzz, d = self._finish(small, sums, second_pass, noise_of(params))
+        bonus, dKzz, d = self._finish(small, sums, second_pass, self.noise(params))
         dparams, dleft, dright = Kzz_back(_jittered(small.dKzz + dKzz))
         d["kernel"] = add(d["kernel"], dparams)
         d["inducing"]["Z"] = d["inducing"]["Z"] + dleft + dright
@@ -185,12 +185,16 @@ class Inducing(Solver):
     def condition(self, params: Parameters, H: Observed, locate: Locate) -> Posterior:
         W, small, *_ = self._first_pass(params, H, locate)
         arrays = params["inducing"]["Z"], small.weights, W, np.array(small.spread)
-        return SparsePosterior(self.kernel, params["kernel"], noise_of(params), H.patterns, *arrays)
+        return SparsePosterior(
+            self.kernel, params["kernel"], self.noise(params), H.patterns, *arrays
+        )
 
     def restore(self, params: Parameters, state: Arrays) -> Posterior:
         arrays = dict(state)
         patterns = Patterns(arrays.pop("signatures"))
-        return SparsePosterior(self.kernel, params["kernel"], noise_of(params), patterns, **arrays)
+        return SparsePosterior(
+            self.kernel, params["kernel"], self.noise(params), patterns, **arrays
+        )
 
 
 def _jittered(K: Array) -> Array:

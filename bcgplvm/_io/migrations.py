@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['RETIRED', 'MIGRATIONS']
 
-# %% ../../nbs/io/61_migrations.ipynb #4d707737
+# %% ../../nbs/io/61_migrations.ipynb #28bbd000
 from collections.abc import Callable
 from typing import Any
 
@@ -16,7 +16,7 @@ from ..landmarks import LandmarkMapping
 from ..linalg import Arrays
 from ..priors import Dynamics, Flat
 
-# %% ../../nbs/io/61_migrations.ipynb #6adcd9ac
+# %% ../../nbs/io/61_migrations.ipynb #f7121950
 RETIRED = {"bcgplvm.mappings.Coordinates"}  # classes that a file may name, and that stand for None
 
 
@@ -62,6 +62,7 @@ def _from_version_1(content: dict[str, Any]) -> None:
     kept = {n: old[n] for n in ("units", "params", "posterior", "anchors", "placement_variance")}
     outset = {"weights": old["origin"], "fixed": fixed, "seed": 0, "centre": old["units"]["mean"]}
     content["model"] = kept | {"choices": choices, "outset": outset}
+    content["attributes"]["gross_errors_"] = np.empty((0, 2), int)
 
 
 # The step from each version to the next, which alters the content in place.

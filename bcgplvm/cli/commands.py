@@ -6,7 +6,7 @@
 __all__ = ['load_model', 'table_format', 'read_rows', 'feature_names', 'read_rows_for', 'as_input', 'transform', 'impute',
            'score', 'sample', 'forecast', 'reconstruct', 'plot', 'plugins']
 
-# %% ../../nbs/cli/83_commands.ipynb #84ee0eb2
+# %% ../../nbs/cli/83_commands.ipynb #805442fe
 import warnings
 from argparse import Namespace
 from collections.abc import Sequence
@@ -18,9 +18,16 @@ import numpy as np
 import pandas as pd
 
 from .dialects import Format
-from .outputs import as_labels, check_writable, latent_names, save_picture, save_rows
+from bcgplvm.cli.outputs import (
+    as_labels,
+    check_names,
+    check_writable,
+    latent_names,
+    save_picture,
+    save_rows,
+)
 from .tables import Roles, Table, listed, read_header, read_table
-from ..estimators import GPLVM, load
+from ..estimators import GPLVM, SharedNoiseError, load
 from ..registry import installed
 
 # %% ../../nbs/cli/83_commands.ipynb #94169f37
@@ -69,7 +76,7 @@ def as_input(table: Table) -> Any:
         pd.DataFrame(table.values, columns=table.names, copy=False) if table.named else table.values
     )
 
-# %% ../../nbs/cli/83_commands.ipynb #9726eb65
+# %% ../../nbs/cli/83_commands.ipynb #80dab6ad
 def _begin(args: Namespace) -> GPLVM:
     check_writable([args.out] if args.out else [], args.overwrite)
     return load_model(args.model)
@@ -100,11 +107,20 @@ def impute(args: Namespace) -> None:
 
 
 def score(args: Namespace) -> None:
-    """Write the log predictive density of each row."""
+    """Write the log predictive density of each row, its p-value and its oddest column."""
     model = _begin(args)
     table = read_rows_for(model, args)
-    scores = model.score_samples(as_input(table))
-    save_rows(Table(scores[:, None], ["log_density"], table.carried), args.out)
+    scores = model.score_samples(rows := as_input(table))
+    try:
+        values = np.column_stack([scores, model.p_values(rows)])
+    except SharedNoiseError as error:
+        warnings.warn(str(error), stacklevel=2)
+        save_rows(Table(scores[:, None], ["log_density"], table.carried), args.out)
+        return
+    check_names(table.carried, names := ["log_density", "p_value", "oddest_column"])
+    oddest = np.take(table.names, np.nanargmax(abs(model.residuals(rows)), axis=1))
+    carried, order = table.carried.assign(oddest_column=oddest), [*table.carried, *names]
+    save_rows(Table(values, names[:2], carried, order=order), args.out)
 
 
 def sample(args: Namespace) -> None:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['fit', 'demo']
 
-# %% ../../nbs/cli/84_fit_commands.ipynb #c8662934
+# %% ../../nbs/cli/84_fit_commands.ipynb #45ec90e5
 import warnings
 from argparse import Namespace
 from collections.abc import Iterator
@@ -17,6 +17,7 @@ import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
 from .. import metrics
+from .._noise.gross_errors import GrossErrorWarning, name_cells
 from .commands import as_input, load_model, read_rows, read_rows_for
 from bcgplvm.cli.outputs import (
     as_labels,
@@ -63,14 +64,16 @@ def _lengths(names: pd.Series) -> list[int]:
         )
     return [int(length) for length in np.diff([*starts.index, len(names)])]
 
-# %% ../../nbs/cli/84_fit_commands.ipynb #4ff01c01
+# %% ../../nbs/cli/84_fit_commands.ipynb #8d788b0a
 def _check_columns(table: Table, standardise: bool) -> None:
     empty = np.isnan(np.fmax.reduce(table.values, initial=np.nan, dtype=float))
     if empty.any():
         names = [table.names[j] for j in np.flatnonzero(empty)]
         raise ValueError(f"There are no values in {listed(names)}. Set them aside with --id.")
     step = max(1, table.values.size // 10**6)
-    variance = pd.DataFrame(table.values[::step], columns=table.names, dtype=float).var()
+    frame = pd.DataFrame(table.values[::step], columns=table.names, dtype=float)
+    low, high = frame.quantile([0.05, 0.95]).to_numpy()  # so that one slip is not taken for a unit
+    variance = pd.DataFrame(frame.to_numpy().clip(low, high), columns=table.names).var()
     if not standardise and len(variance) > 2 and variance.max() > 0.95 * variance.sum():
         warnings.warn(
             f"Column {variance.idxmax()!r} has nearly all the variance and will decide the map. "
@@ -78,7 +81,7 @@ def _check_columns(table: Table, standardise: bool) -> None:
             stacklevel=2,
         )
 
-# %% ../../nbs/cli/84_fit_commands.ipynb #28836eac
+# %% ../../nbs/cli/84_fit_commands.ipynb #1bec9da6
 _MAX_CELLS_COMPARED = 10**7
 _NEIGHBOURS = 12
 
@@ -90,7 +93,8 @@ def _report(model: GPLVM, table: Table, labels: pd.Series | None) -> Iterator[tu
     if labels is not None and 1 < labels.nunique() <= labels.count() / 2:  # classes, not values
         errors = metrics.nearest_neighbour_errors(X, labels)
         yield "nearest-neighbour errors", f"{errors} of {labels.count()}"
-    if len(Y) > 2 * _NEIGHBOURS and Y.size <= _MAX_CELLS_COMPARED and not np.isnan(Y).any():
+    comparable = len(Y) > 2 * _NEIGHBOURS and Y.size <= _MAX_CELLS_COMPARED
+    if comparable and not len(model.gross_errors_) and not np.isnan(Y).any():
         Y = Y / model.scale_
         yield "trustworthiness", f"{metrics.trustworthiness(Y, X, _NEIGHBOURS):.3f}"
         yield "continuity", f"{metrics.continuity(Y, X, _NEIGHBOURS):.3f}"
@@ -98,7 +102,7 @@ def _report(model: GPLVM, table: Table, labels: pd.Series | None) -> Iterator[tu
         paths = np.split(X, np.cumsum(lengths)[:-1])
         yield "jump", f"{max((metrics.jump(x) for x in paths if len(x) > 1), default=1):.1f}"
 
-# %% ../../nbs/cli/84_fit_commands.ipynb #e46685ac
+# %% ../../nbs/cli/84_fit_commands.ipynb #1af921fd
 def _save(model: GPLVM, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
@@ -127,7 +131,10 @@ def _fit(
 
     model.set_params(verbose=False if args.quiet else "auto")
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # said below
+        warnings.simplefilter("ignore", GrossErrorWarning)
         model.fit(as_input(table), lengths=lengths)
+    if len(model.gross_errors_):
+        warnings.warn(name_cells(model.gross_errors_, table.names, first_row=1), stacklevel=2)
     model.set_params(warm_start=False, verbose="auto")
     model.metadata_ |= metadata
     _save(model, model_path)

@@ -47,7 +47,7 @@ def _character(text: str) -> str:
         raise argparse.ArgumentTypeError(f"expected one character, tab or space, not {text!r}")
     return character
 
-# %% ../../nbs/cli/85_parser.ipynb #63c6d968
+# %% ../../nbs/cli/85_parser.ipynb #91857646
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"error: {message}. See '{self.prog} --help'.\n")
@@ -77,6 +77,7 @@ def _add_fitting(parser: argparse.ArgumentParser) -> None:
         ("--prior", "NAME", "such as gaussian, neighbours+dynamics, or none"),
         ("--init", "NAME", "the start, such as neighbours, pca or random"),
         ("--smoothness", "X", "higher keeps neighbours closer, at a lower likelihood"),
+        ("--noise", "NAME", "local, or the paper's shared"),
         ("--n-init", "N", "starts to try, of which the best is kept"),
         ("--max-iter", "N", "the most iterations to take"),
     ]:
@@ -110,7 +111,7 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
     add("--drop-lines", type=_lines, metavar="1-3,61", help="lines to leave out, by number")
     add("--encoding", metavar="NAME", help="such as cp1252 or utf-16 (default: UTF-8)")
 
-# %% ../../nbs/cli/85_parser.ipynb #c6d8736f
+# %% ../../nbs/cli/85_parser.ipynb #83a56320
 def build_parser() -> argparse.ArgumentParser:
     """The parser of `bcgplvm` and all its commands."""
     parser = _Parser(
@@ -154,7 +155,7 @@ def build_parser() -> argparse.ArgumentParser:
         "--from", dest="source", choices=["latent", "data"], help="what the table holds, if unclear"
     )
     impute = writes_rows("impute", "fill in missing values", "table")
-    writes_rows("score", "give each row its log density, which is low if it is novel", "table")
+    writes_rows("score", "give each row its log density, p-value and oddest column", "table")
     sample = writes_rows("sample", "generate rows")
     sample.add_argument("--seed", type=int, default=0, metavar="N", help="(default: 0)")
     forecast = writes_rows("forecast", "continue a sequence")

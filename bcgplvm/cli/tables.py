@@ -63,7 +63,7 @@ def listed(names: Sequence[str]) -> str:
     more = f" and {len(names) - 8} more" if len(names) > 8 else ""
     return ", ".join(map(repr, names[:8])) + more
 
-# %% ../../nbs/cli/81_tables.ipynb #fc9f8cc3
+# %% ../../nbs/cli/81_tables.ipynb #c3a95ae3
 _FORMULA = re.compile(r"(?![-+]+\Z|[-+][\d.,]+(e[-+]?\d+)?\Z)[-+=@\t\r]", re.I)
 
 
@@ -76,10 +76,11 @@ def _unescape(cell: str) -> str:
 
 
 def write_table(table: Table, file: IO[Any], sep: str = ",") -> None:
-    """Write the carried columns and then the values, as UTF-8 with every digit kept."""
-    values = pd.DataFrame(table.values, copy=False)
+    """Write the columns in `order`, or else carried ones first, as UTF-8 with every digit kept."""
+    values = pd.DataFrame(table.values, columns=table.names, copy=False)
     frame = pd.concat([table.carried.map(_escape), values], axis=1)
-    header = [_escape(name) for name in [*table.carried, *table.names]]
+    frame = frame[list(table.order)] if table.order else frame
+    header = [_escape(name) for name in frame]
     frame.to_csv(file, sep=sep, header=header, index=False, lineterminator="\n")
 
 # %% ../../nbs/cli/81_tables.ipynb #55c4f859
