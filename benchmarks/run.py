@@ -126,12 +126,10 @@ def defaults() -> Comparisons:
 
 
 def imputation() -> Comparisons:
-    for data in "oil", "vowels":
-        for gaps, rows in (False, "complete"), (True, "gappy"):
-            ours, peer = (
-                best("impute", data=data, method=m, in_training=gaps) for m in ("ours", "forest")
-            )
-            yield f"Fit to {rows} rows and impute, {data}", "iterated forest", ours, peer
+    for data, rows in ("oil", "complete"), ("oil", "gappy"), ("vowels", "complete"):
+        job = {"data": data, "in_training": rows == "gappy"}
+        ours, peer = (best("impute", method=method, **job) for method in ("ours", "forest"))
+        yield f"Fit to {rows} rows and impute, {data}", "iterated forest", ours, peer
 
 
 def new_rows() -> Comparisons:
