@@ -6,10 +6,13 @@ from collections.abc import Generator
 
 import pytest
 
+# Each core has a worker of its own, whose threads would only fight with the others'.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 from bcgplvm.datasets import DataUnavailableError
 
-# These need a browser, openTSNE or several minutes, so they run only when named.
-collect_ignore = ["tests/browser"]
+# These need a browser, a peer or several minutes, so they run only when named.
+collect_ignore = ["tests/browser", "tests/peers"]
 collect_ignore_glob = ["nbs/experiments/0[235]_*.ipynb"]
 
 # A progress bar would count as a notebook's output.

@@ -210,7 +210,8 @@ def test_a_warm_start_may_change_the_prior(curve):
 
 def test_a_users_start_reaches_the_rows_beyond_the_sample():
     t = np.random.default_rng(0).uniform(-1, 1, size=(13_000, 2))
-    X = GPLVM(init=LastColumns(), n_inducing=5, max_iter=0).fit_transform(np.hstack([t**3, t]))
+    model = GPLVM(init=LastColumns(), n_inducing=5, max_iter=0, noise="shared")
+    X = model.fit_transform(np.hstack([t**3, t]))
     np.testing.assert_allclose(X, (t - t.mean(0)) / t.std(0), atol=0.1)
 
 

@@ -15,6 +15,12 @@ from bcgplvm._data import threads
 from bcgplvm.optimisers import SCG
 
 
+@pytest.fixture(autouse=True)
+def two_threads():
+    with threadpool_limits(2):
+        yield
+
+
 def blas_threads():
     return {library["num_threads"] for library in threads._BLAS.info()}
 
@@ -71,5 +77,6 @@ def test_a_blas_that_cannot_be_seen(monkeypatch, asked, count):
 
 def test_a_quota_of_processors_holds():
     program = "from bcgplvm._data.threads import cores\nwith cores() as n: print(n)"
-    quota = os.environ | {"LOKY_MAX_CPU_COUNT": "1"}  # joblib reads it beside a container's
+    # joblib reads this beside a container's quota.
+    quota = os.environ | {"LOKY_MAX_CPU_COUNT": "1", "OMP_NUM_THREADS": "2"}
     assert subprocess.check_output([sys.executable, "-c", program], env=quota).strip() == b"1"
