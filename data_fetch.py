@@ -1,4 +1,4 @@
-"""Download the paper's data sets, check their hashes and show their credits.
+"""Download the data sets, check their hashes and show their credits.
 
 The files go to the folder that BCGPLVM_DATA names, or else to the user's cache.
 """

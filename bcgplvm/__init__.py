@@ -5,18 +5,19 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from bcgplvm.estimators import BCGPLVM, GPLVM, load
+    from bcgplvm.estimators import BCGPLVM, GPLVM, BayesianGPLVM, load
     from bcgplvm.kernels import Kernel
     from bcgplvm.mappings import Mapping
     from bcgplvm.optimisers import Optimiser
     from bcgplvm.priors import Prior
     from bcgplvm.starts import Start
 
-__all__ = ["BCGPLVM", "GPLVM", "Kernel", "Mapping", "Optimiser", "Prior", "Start", "load"]
+__all__ = ["BCGPLVM", "GPLVM", "BayesianGPLVM", "Kernel", "Mapping", "Optimiser", "Prior", "Start", "load"]
 
 _MODULES = {
     "BCGPLVM": "estimators",
     "GPLVM": "estimators",
+    "BayesianGPLVM": "estimators",
     "load": "estimators",
     "Kernel": "kernels",
     "Mapping": "mappings",

@@ -5,23 +5,27 @@
 # %% auto #0
 __all__ = ['plot_latent', 'plot_skeleton', 'plot_history', 'plot_relevance', 'plot_explained']
 
-# %% ../nbs/75_plots.ipynb #9ab70f3e
+# %% ../nbs/75_plots.ipynb #bf1f5583
 from collections.abc import Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.collections import EllipseCollection
 from matplotlib.colors import LogNorm
 from matplotlib.markers import MarkerStyle
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from numpy.typing import ArrayLike
 
+from ._data.columns import as_matrix
 from .linalg import Array
 from .parts import require_count
 from bcgplvm.scenes import (
     BLUE,
+    COLOURS,
     GREY,
     MAX_MARKS,
     SHADES,
@@ -35,8 +39,9 @@ from bcgplvm.scenes import (
     side_view,
 )
 
-# %% ../nbs/75_plots.ipynb #d2583488
+# %% ../nbs/75_plots.ipynb #5bc06b4c
 _INK = "#222222"
+_BESIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
 
 
 def _axes(ax: Axes | None, size: tuple[float, float]) -> Axes:
@@ -50,7 +55,7 @@ def _axes(ax: Axes | None, size: tuple[float, float]) -> Axes:
 def _set_literally(text: Text, words: str) -> None:
     text.set(text=shorten(words), parse_math=False, usetex=False)
 
-# %% ../nbs/75_plots.ipynb #835c762f
+# %% ../nbs/75_plots.ipynb #76a24a6f
 def _draw_path(ax: Axes, points: Array, lengths: ArrayLike) -> None:
     lengths = np.asarray(lengths)
     whole = lengths.ndim == 1 and lengths.dtype.kind in "iu"
@@ -99,26 +104,46 @@ def _draw_groups(ax: Axes, plane: Plane, groups: list[Group], title: str) -> Non
             list(entries),
             ["label"] * len(entries),
             title=title,
-            loc="upper left",
-            bbox_to_anchor=(1, 1),
             alignment="left",
             frameon=False,
             fontsize="small",
             markerscale=(30 / area) ** 0.5,
             handletextpad=0.1,
             labelspacing=0.3,
+            **_BESIDE,
         )
         for text, name in zip(legend.get_texts(), entries.values(), strict=True):
             _set_literally(text, name)
         _set_literally(legend.get_title(), title)
 
-# %% ../nbs/75_plots.ipynb #553a6fae
+# %% ../nbs/75_plots.ipynb #62ba3abf
+_RADII = {1: 1.96, 2: 2.45}  # deviations that hold 95%, by the number of dimensions
+
+
+def _draw_ellipses(ax: Axes, plane: Plane, groups: list[Group], std: ArrayLike) -> None:
+    if (std := as_matrix(std, "ellipses")).shape != plane.X.shape:
+        raise ValueError(f"ellipses must have the shape {plane.X.shape}, not {std.shape}.")
+    widths = np.full(plane.points.shape, 0.8)  # on a line, a row is one high
+    widths[:, : len(plane.dimensions)] = (
+        2 * _RADII[len(plane.dimensions)] * std[:, plane.dimensions]
+    )
+    for group in groups:
+        rows = plane.shown[group.members[plane.shown]]
+        place: dict[str, Any] = {"offsets": plane.points[rows], "offset_transform": ax.transData}
+        colour = group.colour if group.values is None else GREY
+        ellipses = EllipseCollection(widths[rows, 0], widths[rows, 1], 0, units="xy", **place)
+        ellipses.set(facecolor=(colour, 0.05), edgecolor=(colour, 0.35), linewidth=0.5, zorder=1.2)
+        ellipses.set_rasterized(len(plane.shown) > 5000)
+        ax.add_collection(ellipses, autolim=False)
+
+# %% ../nbs/75_plots.ipynb #3301ed0d
 def plot_latent(
     model_or_X: Any,
     labels: ArrayLike | None = None,
     *,
     path: bool | Sequence[int] = False,
     precision: bool | None = None,
+    ellipses: bool | ArrayLike = False,
     markers: Sequence[str] | None = None,
     dimensions: Sequence[int] | None = None,
     ax: Axes | None = None,
@@ -137,6 +162,8 @@ def plot_latent(
     precision : bool, optional
         Shade the background by the model's predictive precision. By default, do so for a model
         that has no hidden dimensions.
+    ellipses : bool or array, default=False
+        Draw each point's 95% region, from a Bayesian model or from an array of deviations.
     markers : list of str, optional
         A Matplotlib marker for each class, in the legend's order.
     dimensions : pair of int, optional
@@ -173,6 +200,11 @@ def plot_latent(
             _draw_path(ax, plane.points, [n_rows] if lengths is None else lengths)
     else:
         _draw_path(ax, plane.points, path)
+    if np.ndim(ellipses) or ellipses:
+        std = ellipses if np.ndim(ellipses) else getattr(plane.model, "embedding_std_", None)
+        if std is None:
+            raise ValueError("Ellipses need a BayesianGPLVM, or an array of deviations.")
+        _draw_ellipses(ax, plane, groups, std)
     _draw_groups(ax, plane, groups, title)
     ax.set(xlim=(left, right), ylim=(bottom, top), xlabel=plane.names[0], ylabel=plane.names[1])
     ax.set_aspect("auto" if plane.is_line else "equal")
@@ -215,7 +247,7 @@ def plot_skeleton(
     ax.set_axis_off()
     return ax
 
-# %% ../nbs/75_plots.ipynb #da49e095
+# %% ../nbs/75_plots.ipynb #067bc63b
 def plot_history(model: Any, ax: Axes | None = None) -> Axes:
     """Draw the objective, which the fit maximises, against the iteration.
 
@@ -236,7 +268,7 @@ def plot_history(model: Any, ax: Axes | None = None) -> Axes:
 
 
 def plot_relevance(model: Any, ax: Axes | None = None) -> Axes:
-    """Draw each latent dimension's share of the model's relevance as a bar.
+    """Draw each latent dimension's share of the model's relevance as a bar, or one for each view.
 
     Parameters
     ----------
@@ -247,7 +279,16 @@ def plot_relevance(model: Any, ax: Axes | None = None) -> Axes:
     """
     relevance = fitted_array(model, "relevance_")
     ax = _axes(ax, (4.8, 3.2))
-    ax.bar(np.arange(len(relevance)) + 1, relevance, color=BLUE, width=0.7)
+    by_view = getattr(model, "view_relevance_", [relevance])
+    width, bars = 0.7 / len(by_view), []
+    for view, (shares, colour) in enumerate(zip(by_view, cycle(COLOURS))):
+        places = np.arange(len(shares)) + 0.65 + (view + 0.5) * width
+        bars.append(ax.bar(places, shares, color=colour, width=width))
+    if len(bars) > 1:
+        names = model.views if isinstance(model.views, dict) else range(len(bars))
+        legend = ax.legend(bars, ["view"] * len(bars), frameon=False, **_BESIDE)
+        for text, name in zip(legend.get_texts(), names, strict=True):
+            _set_literally(text, name if isinstance(name, str) else f"view {name}")
     ax.set(xlabel="latent dimension", ylabel="relevance", xlim=(0.4, len(relevance) + 0.6))
     ax.xaxis.set_major_locator(MaxNLocator(12, integer=True, min_n_ticks=1))
     ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))

@@ -3,7 +3,6 @@ import pytest
 
 from bcgplvm._data.columns import as_rows
 from bcgplvm._fit.fitting import Fitter
-from bcgplvm._fit.plan import Plan
 
 
 @pytest.fixture
@@ -19,8 +18,9 @@ def begin():
     """Gives the objective and the first parameters with which an estimator would fit some rows."""
 
     def begin(model, Y, lengths=None):
+        model._validate(Y, reset=True)
         previous = getattr(model, "model_", None)
-        plan = Plan(model.get_params(deep=False), Y.shape, lengths, previous and previous.choices)
+        plan = model._plan(Y.shape, lengths, previous and previous.choices)
         return next(Fitter(plan, as_rows(Y), previous).beginnings())
 
     return begin

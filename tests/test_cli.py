@@ -15,7 +15,7 @@ import pandas as pd
 import pytest
 from sklearn import datasets, manifold
 
-from bcgplvm import BCGPLVM, GPLVM, load, metrics
+from bcgplvm import BCGPLVM, GPLVM, BayesianGPLVM, load, metrics
 from bcgplvm.cli import fit_commands, main, outputs
 from bcgplvm.optimisers import LBFGS
 
@@ -349,3 +349,32 @@ def test_help_imports_nothing_heavy():
     out = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert "reconstruct" in out.stdout
     assert out.stdout.split()[-1] == "False"
+
+
+@pytest.mark.filterwarnings("ignore:Stopped at max_iter")
+def test_a_bayesian_fit_with_views_gives_what_python_does():
+    options = "--label kind --id code --n-components 2 --n-inducing 6 --view a,3 --view b:b"
+    report = succeeds(f"fit curve.csv --out bayes {options} {QUICK}")
+    assert "relevance, view 3" in report
+    model = BayesianGPLVM(2, n_inducing=6, max_iter=5, views=[["a", "c"], ["b"], ["d"]])
+    wanted = np.hstack([model.fit_transform(curve()[FEATURES]), model.embedding_std_])
+    for table in pd.read_csv("bayes/embedding.csv"), rows("transform bayes curve.csv --std"):
+        np.testing.assert_allclose(table[[*LATENT, "latent_1_std", "latent_2_std"]], wanted)
+    assert list(rows("reconstruct bayes bayes/embedding.csv"))[-4:] == FEATURES
+    succeeds("plot bayes --ellipses")
+    succeeds(f"fit curve.csv --id code --resume bayes --out bayes {QUICK}")
+    assert load("bayes/model.npz").lower_bound_ > model.lower_bound_
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("transform map curve.csv --std", "fitted with --bayesian"),
+        ("plot map --ellipses", "fitted with --bayesian"),
+        ("fit curve.csv --resume map --bayesian", "not a Bayesian model"),
+        ("fit curve.csv --view a:z", "no column 'z'"),
+        ("fit curve.csv --view a:c --view c", "'c' is in 2"),
+    ],
+)
+def test_a_misplaced_bayesian_option_is_named(line, words):
+    assert words in fails(line)

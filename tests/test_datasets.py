@@ -14,7 +14,13 @@ import pytest
 from sklearn.neighbors import NearestNeighbors
 
 from bcgplvm._io import downloads
-from bcgplvm.datasets import DataUnavailableError, load_oil, load_stick, load_vowels
+from bcgplvm.datasets import (
+    DataUnavailableError,
+    load_oil,
+    load_silhouettes,
+    load_stick,
+    load_vowels,
+)
 
 CONTENT = b"0123456789" * 1000
 data_fetch = runpy.run_path(str(Path(__file__).parents[1] / "data_fetch.py"))["main"]
@@ -174,6 +180,12 @@ def test_oil_flow():
     assert errors_in_data_space(splits[0]) == 2
     assert all(oil.data.shape == (1000, 12) and oil.data.dtype.isnative for oil in splits)
     assert len({oil.data.tobytes() for oil in splits}) == 3
+
+
+def test_silhouettes():
+    train, test = load_silhouettes(), load_silhouettes("test")
+    assert (train.data.shape, test.data.shape) == ((1927, 163), (418, 163))
+    assert [train.data[:, view].shape[1] for view in train.views.values()] == [100, 63]
 
 
 def test_an_unknown_split_lists_the_choices():

@@ -166,7 +166,7 @@ def test_ctrl_c_keeps_the_best_model_and_a_warm_start_goes_on(curve, Estimator, 
     assert model.history_[-1] > model.history_[0] >= reached
 
 
-@pytest.mark.parametrize("step", ["calibrated", "complaint"])
+@pytest.mark.parametrize("step", ["Sample", "complaint"])
 def test_ctrl_c_after_the_optimiser_has_ended_keeps_the_fit(curve, monkeypatch, step):
     whole, real = BCGPLVM().fit(curve), getattr(fitting, step)
 
@@ -234,7 +234,8 @@ def test_the_low_rank_mapping_holds_the_stick_man_together_with_no_prior(optimis
 
 def test_the_low_rank_mapping_takes_more_rows_than_the_full_one():
     Y = np.sin(np.random.default_rng(0).uniform(-1, 1, (13_000, 2)) @ [[1, 2, 0], [0, 1, 2]])
-    model = BCGPLVM(mapping="lowrank", init="pca", n_inducing=30, max_iter=10, tol=0).fit(Y)
+    model = BCGPLVM(mapping="lowrank", init="pca", n_inducing=30, max_iter=10, tol=0)
+    model.set_params(noise="shared").fit(Y)
     assert (model.inverse_transform(model.transform(Y)) - Y).std() < 0.3 * Y.std()
 
 

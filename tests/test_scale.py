@@ -11,8 +11,9 @@ import pytest
 from dask.distributed import Client, LocalCluster
 from sklearn.base import clone
 
-from bcgplvm import BCGPLVM, GPLVM, load
+from bcgplvm import BCGPLVM, GPLVM, BayesianGPLVM, load
 from bcgplvm._fit.objective import Loss
+from bcgplvm._gp import bound
 from bcgplvm.optimisers import SCG
 
 QUICK = {"n_inducing": 8, "max_iter": 3, "tol": 0, "init": "pca"}
@@ -48,20 +49,22 @@ def peak_bytes(work):
 @pytest.mark.parametrize(
     "model",
     [
-        BCGPLVM(approximation="vfe", n_inducing=10),
+        BCGPLVM(n_inducing=10, prior="neighbours+dynamics"),
         BCGPLVM(
             approximation="fitc", n_inducing=10, mapping="mlp", init="random", prior="dynamics"
         ),
         GPLVM(approximation="vfe", n_inducing=10),
         GPLVM(approximation="exact"),
-        BCGPLVM(n_inducing=10, prior="neighbours+dynamics"),
+        BayesianGPLVM(3, n_inducing=6, views=[[0, 2], [1, 3]]),
     ],
     ids=repr,
 )
-def test_the_objective_is_the_same_on_a_cluster(client, begin, model):
+def test_the_objective_is_the_same_on_a_cluster(client, begin, model, monkeypatch):
+    monkeypatch.setattr(bound, "_FEW_ROWS", 0)  # or these would be gathered
     Y, found = sheet(300, 4), []
     Y[::7, 1] = np.nan
-    model = clone(model).set_params(max_iter=0).fit(Y).set_params(warm_start=True)  # one start
+    model = clone(model).set_params(max_iter=0, noise="shared").fit(Y)
+    model.set_params(warm_start=True)  # so that both have one start
     for data in Y, da.from_array(Y, chunks=((100, 0, 170, 30), 3)):
         loss = Loss(*(beginning := begin(model, data)))
         found.append(loss(loss.layout.flatten(beginning[1]) + 0.01))
@@ -81,6 +84,16 @@ def test_a_dask_array_gives_dask_arrays(client, tmp_path):
     np.testing.assert_allclose(latent, BCGPLVM(**QUICK).fit_transform(Y), atol=1e-4)
     model.save(tmp_path / "model.npz")
     np.testing.assert_allclose(load(tmp_path / "model.npz").score_samples(Y), lazy[-1])
+
+
+def test_deviations_of_a_dask_array_are_dask_arrays(tmp_path):
+    rows = da.from_array(Y := sheet(120, 4), chunks=60)
+    model = BayesianGPLVM(2, **QUICK).fit(rows)
+    lazy = model.embedding_std_, model.transform(rows, return_std=True)[1]
+    assert all(isinstance(std, da.Array) for std in lazy)
+    model.save(tmp_path / "model.npz")
+    for std in *lazy, load(tmp_path / "model.npz").embedding_std_:
+        np.testing.assert_allclose(std, BayesianGPLVM(2, **QUICK).fit(Y).embedding_std_, rtol=1e-4)
 
 
 @pytest.mark.parametrize("Estimator", [GPLVM, BCGPLVM])
@@ -137,7 +150,7 @@ def test_a_worker_lost_in_mid_fit_changes_nothing(client):
 @pytest.mark.parametrize("init", ["pca", "random"])
 def test_free_points_beyond_the_sample_are_started_too(init):
     Y = sheet(13_000, 3)
-    X = GPLVM(n_inducing=8, max_iter=0, init=init).fit(Y).embedding_
+    X = GPLVM(n_inducing=8, max_iter=0, init=init, noise="shared").fit(Y).embedding_
     np.testing.assert_allclose(np.cov(X.T), np.eye(2), atol=0.05)
     _, residuals, *_ = np.linalg.lstsq(np.column_stack([Y, np.ones(len(Y))]), X)
     assert (residuals.max() < 1e-6) == (init == "pca")

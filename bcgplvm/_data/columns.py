@@ -56,7 +56,7 @@ def as_matrix(values: ArrayLike, name: str, *, gaps: bool = False) -> Array:
         raise ValueError(f"{name} holds {matrix[row, column]} at row {row}, column {column}.")
     return matrix
 
-# %% ../../nbs/data/16_columns.ipynb #ebc81f3b
+# %% ../../nbs/data/16_columns.ipynb #e945f90b
 @dataclass
 class Units:
     """Each column's `mean` and `scale`. Of that scale, the factor `common` is shared by all."""
@@ -120,9 +120,11 @@ class Survey:
             raise ValueError("Every column is constant, so there is nothing to map.")
         return cls(counts, mean, variance, Patterns(found["signatures"]))
 
-    def units(self, standardise: bool) -> Units:
-        """The units in which the mean variance of a column is one."""
+    def units(self, standardise: bool, views: list[Array] | None = None) -> Units:
+        """The units in which the mean variance of a column is one, in each of any `views`."""
         spread = np.sqrt(np.where(standardise & (self.variance > 0), self.variance, 1))
+        for columns in views or ():
+            spread[columns] *= np.sqrt(np.mean((self.variance / spread**2)[columns])) or 1
         common = float(np.sqrt(np.mean(self.variance / spread**2)))
         return Units(self.mean, common * spread, common)
 

@@ -23,7 +23,7 @@ from ..mappings import Candidates, Mapping
 from ..parts import Part
 from ..starts import Start, fit_to_start
 
-# %% ../../nbs/fit/50_latents.ipynb #750af28d
+# %% ../../nbs/fit/50_latents.ipynb #b0e95588
 _PROBES = 1000  # rows that are placed as if unseen, which fix a variance to about 5%
 Placer = Callable[[Search, Array, Array], Array]
 
@@ -35,6 +35,11 @@ class Latents(Part, ABC):
     carries_over: ClassVar[bool]
     # Whether a warm start on other rows must set these latents up again.
     follows_rows: ClassVar[Any] = False
+    # Whether the points have variances, so that some dimensions are far sharper than others.
+    uncertain: ClassVar[bool] = False
+    # Whether a row's gaps are to be imputed before it is placed: surer than a search, but slower.
+    wants_imputed: ClassVar[Any] = False
+    searcher: ClassVar[type[Search]] = Search
 
     @abstractmethod
     def init(
@@ -54,6 +59,10 @@ class Latents(Part, ABC):
         """The weights' gradient, from the sum of all the shares."""
         return shares
 
+    def positions(self, X: Array) -> Array:
+        """Where on the map the output `X` of `forward` lies."""
+        return X
+
     def remember(self, fixed: Arrays, data: TrainingSet) -> Arrays:
         """The `fixed` arrays that a model fitted to `data` is to keep."""
         return fixed
@@ -70,12 +79,27 @@ class Latents(Part, ABC):
         """
 
     @abstractmethod
+    def reach(self, fixed: Arrays, Y: Array, units: Units, search: Search) -> tuple[Array, Any]:
+        """Which of any rows `Y` the weights can place, and those rows prepared."""
+
     def place(
         self, weights: Arrays, fixed: Arrays, Y: Array, units: Units, search: Search
     ) -> Array:
         """The latent points of any rows, which are in the data's units."""
+        (reached, H), Y = self.reach(fixed, Y, units, search), units.scaled(Y)
+        X = np.empty((len(Y), search.anchors.shape[1]))
+        X[reached] = likeliest(search.posterior, Y[reached], self.candidates(weights, fixed, H))
+        if not reached.all():
+            X[~reached] = search(Y[~reached])
+        return X
 
-# %% ../../nbs/fit/50_latents.ipynb #6c43aea8
+    def variances(
+        self, weights: Arrays, fixed: Arrays, Y: Array, units: Units, search: Search
+    ) -> Array:
+        """If `uncertain`, the variances of those points: NaN where the weights do not reach."""
+        raise NotImplementedError
+
+# %% ../../nbs/fit/50_latents.ipynb #c673400e
 def _everywhere(data: TrainingSet, start: Start, X0: Array, rng: np.random.Generator) -> Array:
     return X0.copy() if len(X0) == data.rows.shape[0] else start.extended(data, X0, rng)
 
@@ -133,14 +157,11 @@ class Constrained(Latents):
 
         return rows, relearned
 
-    def place(
-        self, weights: Arrays, fixed: Arrays, Y: Array, units: Units, search: Search
-    ) -> Array:
+    def reach(self, fixed: Arrays, Y: Array, units: Units, search: Search) -> tuple[Array, Any]:
         guesses = for_gaps(Y, lambda rows: search.posterior.mean(search(units.scaled(rows))))
-        H = self.mapping.prepare(fixed, units.centred(Y, guesses))
-        return likeliest(search.posterior, units.scaled(Y), self.candidates(weights, fixed, H))
+        return np.ones(len(Y), bool), self.mapping.prepare(fixed, units.centred(Y, guesses))
 
-# %% ../../nbs/fit/50_latents.ipynb #85c119e3
+# %% ../../nbs/fit/50_latents.ipynb #3378608b
 def _recognisable(Y: Array) -> Array:
     return fingerprints(np.round(Y / np.sqrt(NOISE_FLOOR)))
 
@@ -159,7 +180,7 @@ class Free(Latents):
     def prepare(self, fixed: Arrays, piece: Piece) -> slice:
         return piece.span
 
-    def forward(self, weights: Arrays, H: slice) -> tuple[Array, Callable[[Array], Any]]:
+    def forward(self, weights: Arrays, H: slice | Array) -> tuple[Array, Callable[[Array], Any]]:
         return weights["X"][H], lambda dX: [dX]  # lists add by joining
 
     def collect(self, shares: list[Array]) -> Arrays:
@@ -173,14 +194,8 @@ class Free(Latents):
     def as_unseen(self, weights: Arrays, fixed: Arrays, Y: Array, X: Array) -> tuple[Array, Placer]:
         return subset(len(Y), _PROBES), lambda search, Y, which: search(Y)
 
-    def place(
-        self, weights: Arrays, fixed: Arrays, Y: Array, units: Units, search: Search
-    ) -> Array:
-        Y, X = units.scaled(Y), np.empty((len(Y), weights["X"].shape[1]))
-        prints, kept = _recognisable(Y), fixed["fingerprints"]
+    def reach(self, fixed: Arrays, Y: Array, units: Units, search: Search) -> tuple[Array, Any]:
+        prints, kept = _recognisable(units.scaled(Y)), fixed["fingerprints"]
         first = kept.searchsorted(prints)
         known = kept.searchsorted(prints, "right") > first
-        X[known] = weights["X"][fixed["rows"][first[known]]]
-        if not known.all():
-            X[~known] = search(Y[~known])
-        return X
+        return known, fixed["rows"][first[known]]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['SMALL_ROWS', 'ExactLikelihood', 'ExactPosterior', 'Exact']
 
-# %% ../../nbs/gp/32_exact.ipynb #2f6a8512
+# %% ../../nbs/gp/32_exact.ipynb #a512cb0c
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from .._data.gaps import Patterns, signature
-from .._data.rows import Chunk, Rows, take, total
+from .._data.rows import Chunk, Rows, joined, total
 from .._data.threads import cores
 from .posterior import Posterior
 from .solver import Gradients, Locate, Observed, Solver
@@ -130,7 +130,7 @@ class ExactPosterior(Posterior):
     def state(self) -> Arrays:
         return {"X": self.support, "Y": self.Y}
 
-# %% ../../nbs/gp/32_exact.ipynb #d9c2fa5f
+# %% ../../nbs/gp/32_exact.ipynb #4897d019
 _MAX_ROWS = 10_000
 
 
@@ -145,8 +145,7 @@ class Exact(Solver):
             )
 
     def arrange(self, rows: Rows[Chunk]) -> Rows[Chunk]:
-        n_rows = rows.shape[0]
-        return Rows([Chunk(slice(0, n_rows), take(rows, np.arange(n_rows)))], rows.shape)
+        return joined(rows)
 
     def prepare(self, observed: Observed) -> tuple[Any, ExactLikelihood]:
         (chunk,) = observed.rows.chunks

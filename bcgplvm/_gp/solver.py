@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Gradients', 'Locate', 'NOISE_FLOOR', 'Observed', 'Solver']
 
-# %% ../../nbs/gp/31_solver.ipynb #777ea2ef
+# %% ../../nbs/gp/31_solver.ipynb #30735836
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import KW_ONLY
@@ -16,7 +16,7 @@ import numpy as np
 
 from .._data.gaps import Patterns, signature
 from .._data.rows import Chunk, Rows
-from .posterior import Posterior
+from .posterior import Predictor
 from ..kernels import Kernel
 from ..linalg import Array, Arrays, spread
 from ..parameters import Parameters
@@ -33,7 +33,7 @@ class Observed(NamedTuple):
     rows: Rows[Any]
     patterns: Patterns
 
-# %% ../../nbs/gp/31_solver.ipynb #7c4943f4
+# %% ../../nbs/gp/31_solver.ipynb #9109c933
 NOISE_FLOOR = 1e-6
 _FIRST_NOISE = np.exp(-2.0)
 
@@ -80,10 +80,10 @@ class Solver(Part, ABC):
         return None
 
     @abstractmethod
-    def condition(self, params: Parameters, H: Any, locate: Locate) -> Posterior:
+    def condition(self, params: Parameters, H: Any, locate: Locate) -> Predictor:
         """The posterior, given the rows."""
 
-    def given(self, params: Parameters, X: Array, Y: Array) -> Posterior:
+    def given(self, params: Parameters, X: Array, Y: Array) -> Predictor:
         """The posterior, given some scaled rows `Y` in memory and their points `X`."""
         rows = Rows([SimpleNamespace(scaled=lambda: Y)], Y.shape)
         H = self.prepare(Observed(rows, Patterns(signature(Y))))
@@ -91,12 +91,11 @@ class Solver(Part, ABC):
             return self.condition(params, H, lambda chunk: (X, lambda dX: {}))
         except np.linalg.LinAlgError:
             # A fit can end where its factorisation only just succeeds, and that of others fails.
-            if not self.noise(params) < 1:
+            louder = {name: 10 * (part + self.floor) for name, part in params["noise"].items()}
+            if not min(map(float, louder.values())) < 10:
                 raise
-            return self.given(
-                params | {"noise": {"variance": np.array(10 * self.noise(params))}}, X, Y
-            )
+            return self.given(params | {"noise": louder}, X, Y)
 
     @abstractmethod
-    def restore(self, params: Parameters, state: Arrays) -> Posterior:
+    def restore(self, params: Parameters, state: Arrays) -> Predictor:
         """The posterior whose `state` this is."""

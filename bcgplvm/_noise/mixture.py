@@ -19,7 +19,7 @@ from .balance import DOFS, Balance, Matches, tempered
 from .conditioning import conditioned, log_student
 from ..linalg import Array
 
-# %% ../../nbs/noise/43_mixture.ipynb #d54edfbd
+# %% ../../nbs/noise/43_mixture.ipynb #70672b95
 _CHOSEN = 2, 8  # of each level: thirty do about 1% better
 _LEAST_TILE = 16  # rows, which share the work on each covariance
 _TILE_CELLS = 2**19  # 4 MB for each array of rows × components, or of rows × matches × columns
@@ -56,17 +56,18 @@ class _Components:
         return int(np.clip(40 / len(self.basis) ** 0.5, *_CHOSEN))
 
     @cached_property
-    def _variances(self) -> Array:
+    def variances(self) -> Array:
+        """The diagonal of each shape's covariance, as evidence."""
         factors = [np.square(self.basis @ root).sum(1) for root in self.roots]
         return np.array(factors) + self.noise * self.wariness
 
     def _chosen(self, pulls: Array, squares: Array, Y: Array, seen: Array) -> tuple[Array, Array]:
         """Each row's components, and the log of the share that each stands for."""
         seen = seen[:1] if seen.all() else seen
-        distance = (Y**2 @ (1 / self._variances).T).take(self.shapes, 1) - 2 * Y @ pulls.T
+        distance = (Y**2 @ (1 / self.variances).T).take(self.shapes, 1) - 2 * Y @ pulls.T
         distance += seen @ squares.T
         volume, n_cells = (
-            (seen @ np.log(self._variances).T).take(self.shapes, 1),
+            (seen @ np.log(self.variances).T).take(self.shapes, 1),
             seen.sum(1)[:, None],
         )
         rough = tempered(log_student(abs(distance), volume, n_cells, DOFS[0]), n_cells)
@@ -98,7 +99,7 @@ class _Components:
         )
         return self.means[chosen] + np.sqrt(scales)[:, None] * offsets
 
-# %% ../../nbs/noise/43_mixture.ipynb #20df5667
+# %% ../../nbs/noise/43_mixture.ipynb #5b72b3b8
 class Predictions(NamedTuple):
     """Each cell's `mean` and `variance`, and the `wary` variance by which to judge its value."""
 
@@ -113,7 +114,7 @@ class Mixture(_Components):
     def _compared(self, Y: Array, only_gaps: bool) -> tuple[Matches, Array, Array, Array]:
         """Each row's matches, their shapes, and the mean and variance that each gives a cell."""
         seen, Y = ~np.isnan(Y), np.nan_to_num(Y)
-        pulls = self.means / self._variances[self.shapes]
+        pulls = self.means / self.variances[self.shapes]
         choose = partial(self._chosen, pulls, pulls * self.means)
         chosen, log_shares = _in_tiles(choose, len(self.means), Y, seen)
         n_cells, mean, shapes = seen.sum(1, keepdims=True), self.means[chosen], self.shapes[chosen]
@@ -137,7 +138,7 @@ class Mixture(_Components):
 
     def tested(self, Y: Array, truth: Array) -> tuple[Matches, Array]:
         """As `matches`, with the products of their errors in the gaps whose `truth` is known."""
-        spread = np.sqrt(self._variances[-1])
+        spread = np.sqrt(self.variances[-1])
 
         def tile(Y: Array, truth: Array) -> tuple[Array, ...]:
             matches, _, means, _ = self._compared(Y, only_gaps=True)

@@ -6,7 +6,7 @@
 __all__ = ['load_model', 'table_format', 'read_rows', 'feature_names', 'read_rows_for', 'as_input', 'transform', 'impute',
            'score', 'sample', 'forecast', 'reconstruct', 'plot', 'plugins']
 
-# %% ../../nbs/cli/83_commands.ipynb #805442fe
+# %% ../../nbs/cli/83_commands.ipynb #d464d9f0
 import warnings
 from argparse import Namespace
 from collections.abc import Sequence
@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..base import SharedNoiseError
 from .dialects import Format
 from bcgplvm.cli.outputs import (
     as_labels,
@@ -25,9 +26,10 @@ from bcgplvm.cli.outputs import (
     latent_names,
     save_picture,
     save_rows,
+    table_of,
 )
 from .tables import Roles, Table, listed, read_header, read_table
-from ..estimators import GPLVM, SharedNoiseError, load
+from ..estimators import GPLVM, BayesianGPLVM, load
 from ..registry import installed
 
 # %% ../../nbs/cli/83_commands.ipynb #94169f37
@@ -76,7 +78,7 @@ def as_input(table: Table) -> Any:
         pd.DataFrame(table.values, columns=table.names, copy=False) if table.named else table.values
     )
 
-# %% ../../nbs/cli/83_commands.ipynb #80dab6ad
+# %% ../../nbs/cli/83_commands.ipynb #c5a817b1
 def _begin(args: Namespace) -> GPLVM:
     check_writable([args.out] if args.out else [], args.overwrite)
     return load_model(args.model)
@@ -85,18 +87,17 @@ def _begin(args: Namespace) -> GPLVM:
 def _save_data(model: GPLVM, prediction: Any, out: Path | None, table: Table | None = None) -> None:
     """Write rows of data, or their means and deviations, beside the table's carried columns."""
     names = feature_names(model) or [f"column_{j + 1}" for j in range(model.n_features_in_)]
-    if isinstance(prediction, tuple):
-        prediction, names = np.hstack(prediction), [*names, *(f"{name}_std" for name in names)]
-    carried = table.carried if table else pd.DataFrame(index=range(len(prediction)))
-    save_rows(Table(np.asarray(prediction), names, carried), out)
+    save_rows(table_of(prediction, names, table.carried if table else None), out)
 
 
 def transform(args: Namespace) -> None:
     """Write the latent point of each row."""
     model = _begin(args)
     table = read_rows_for(model, args)
-    X = model.transform(as_input(table))
-    save_rows(Table(X, latent_names(X.shape[1]), table.carried), args.out)
+    if args.std and not isinstance(model, BayesianGPLVM):
+        raise ValueError("--std needs a model that was fitted with --bayesian.")
+    found = model.transform(as_input(table), **{"return_std": True} if args.std else {})
+    save_rows(table_of(found, latent_names(model.embedding_.shape[1]), table.carried), args.out)
 
 
 def impute(args: Namespace) -> None:
@@ -169,7 +170,7 @@ def reconstruct(args: Namespace) -> None:
     X = table.values if is_latent else model.transform(as_input(table))
     _save_data(model, model.inverse_transform(X, return_std=args.std), args.out, table)
 
-# %% ../../nbs/cli/83_commands.ipynb #7d244c85
+# %% ../../nbs/cli/83_commands.ipynb #13dae291
 def _labels(model: GPLVM, args: Namespace) -> pd.Series | None:
     asked = args.label is not None
     args.label = args.label if asked else model.metadata_.get("label")
@@ -198,6 +199,8 @@ def plot(args: Namespace) -> None:
     paths = [path for path in (picture, args.html) if path]
     check_writable(paths, args.overwrite)
     model = load_model(args.model)
+    if args.ellipses and not (picture and isinstance(model, BayesianGPLVM)):
+        raise ValueError("--ellipses needs a picture, of a model that was fitted with --bayesian.")
     labels = _labels(model, args)
     dimensions = args.dimensions and [number - 1 for number in args.dimensions]
     n_components = model.embedding_.shape[1]
@@ -211,7 +214,7 @@ def plot(args: Namespace) -> None:
         args.html.parent.mkdir(parents=True, exist_ok=True)
         page.save(args.html)
     if picture:
-        save_picture(model, labels, picture, dimensions=dimensions)
+        save_picture(model, labels, picture, dimensions=dimensions, ellipses=args.ellipses)
     print("Wrote", " and ".join(map(str, paths)))
 
 # %% ../../nbs/cli/83_commands.ipynb #49335e62

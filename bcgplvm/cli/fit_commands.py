@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['fit', 'demo']
 
-# %% ../../nbs/cli/84_fit_commands.ipynb #45ec90e5
+# %% ../../nbs/cli/84_fit_commands.ipynb #451af9c5
 import warnings
 from argparse import Namespace
 from collections.abc import Iterator
@@ -28,17 +28,20 @@ from bcgplvm.cli.outputs import (
     path_lengths,
     save_picture,
     save_rows,
+    table_of,
 )
 from .tables import Table, listed
-from ..estimators import BCGPLVM, GPLVM
+from ..estimators import BCGPLVM, GPLVM, BayesianGPLVM
 
-# %% ../../nbs/cli/84_fit_commands.ipynb #370f819a
+# %% ../../nbs/cli/84_fit_commands.ipynb #04eb5db8
 def _model(args: Namespace) -> GPLVM:
     parameters = args.parameters | dict(args.set)
     free = "mapping" in parameters and parameters["mapping"] is None
-    model: GPLVM = GPLVM() if free else BCGPLVM()
+    model: GPLVM = BayesianGPLVM() if args.bayesian else GPLVM() if free else BCGPLVM()
     if args.resume:
         model = load_model(args.resume).set_params(warm_start=True)
+        if args.bayesian and not isinstance(model, BayesianGPLVM):
+            raise ValueError(f"{args.resume} is not a Bayesian model. Begin a new fit instead.")
     if free and not isinstance(model, BCGPLVM):
         del parameters["mapping"]
     return model.set_params(**parameters)
@@ -64,6 +67,12 @@ def _lengths(names: pd.Series) -> list[int]:
         )
     return [int(length) for length in np.diff([*starts.index, len(names)])]
 
+# %% ../../nbs/cli/84_fit_commands.ipynb #bb4bc448
+def _views(table: Table, groups: list[str]) -> list[list[int]]:
+    views = [table.features_in(group) for group in groups]
+    rest = sorted(set(range(len(table.names))).difference(*views))
+    return [*views, rest] if rest else views
+
 # %% ../../nbs/cli/84_fit_commands.ipynb #8d788b0a
 def _check_columns(table: Table, standardise: bool) -> None:
     empty = np.isnan(np.fmax.reduce(table.values, initial=np.nan, dtype=float))
@@ -81,7 +90,7 @@ def _check_columns(table: Table, standardise: bool) -> None:
             stacklevel=2,
         )
 
-# %% ../../nbs/cli/84_fit_commands.ipynb #1bec9da6
+# %% ../../nbs/cli/84_fit_commands.ipynb #ffd6e1f4
 _MAX_CELLS_COMPARED = 10**7
 _NEIGHBOURS = 12
 
@@ -90,6 +99,12 @@ def _report(model: GPLVM, table: Table, labels: pd.Series | None) -> Iterator[tu
     X, Y = model.embedding_, table.values
     yield "iterations", f"{model.n_iter_}" + ("" if model.converged_ else " (not converged)")
     yield "log-likelihood", f"{model.log_likelihood_:.1f}"
+    if isinstance(model, BayesianGPLVM):
+        yield "lower bound", f"{model.lower_bound_:.1f}"
+        for number, shares in enumerate(model.view_relevance_, 1):
+            title = f"relevance, view {number}" if model.views else "relevance"
+            yield title, " ".join(f"{share:4.0%}" for share in shares)
+        X = X * np.sqrt(model.relevance_)  # every dimension in use has the prior's spread
     if labels is not None and 1 < labels.nunique() <= labels.count() / 2:  # classes, not values
         errors = metrics.nearest_neighbour_errors(X, labels)
         yield "nearest-neighbour errors", f"{errors} of {labels.count()}"
@@ -102,7 +117,7 @@ def _report(model: GPLVM, table: Table, labels: pd.Series | None) -> Iterator[tu
         paths = np.split(X, np.cumsum(lengths)[:-1])
         yield "jump", f"{max((metrics.jump(x) for x in paths if len(x) > 1), default=1):.1f}"
 
-# %% ../../nbs/cli/84_fit_commands.ipynb #1af921fd
+# %% ../../nbs/cli/84_fit_commands.ipynb #7746625e
 def _save(model: GPLVM, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
@@ -123,9 +138,10 @@ def _fit(
     paths = [folder / name for name in ("model.npz", "embedding.csv", "embedding.png")]
     model_path, embedding_path, picture_path = paths
     check_writable(paths, args.overwrite)
-    _check_columns(table, model.standardise)
+    _check_columns(table, model.standardise or bool(getattr(model, "views", None)))
     if isinstance(model.n_components, int):  # if not, `fit` will say so
-        check_names(table.carried, latent_names(model.n_components))
+        names = latent_names(model.n_components)
+        check_names(table.carried, [*names, *(f"{name}_std" for name in names if args.bayesian)])
     if not args.quiet:
         print(f"Fitting {len(table.values):,} rows of {len(table.names):,} features.", flush=True)
 
@@ -140,7 +156,8 @@ def _fit(
     _save(model, model_path)
 
     X = model.embedding_
-    save_rows(Table(X, latent_names(X.shape[1]), table.carried), embedding_path)
+    found = (X, model.embedding_std_) if isinstance(model, BayesianGPLVM) else X
+    save_rows(table_of(found, latent_names(X.shape[1]), table.carried), embedding_path)
     labels = as_labels(table.column(metadata["label"])) if "label" in metadata else None
     save_picture(model, labels, picture_path)
     go_on = f"To go on, add --resume {model_path}"
@@ -160,12 +177,15 @@ def fit(args: Namespace) -> None:
     """Fit the user's table."""
     if args.sequence is not None:
         args.parameters.setdefault("prior", "dynamics")
+    args.bayesian |= bool(args.view)
     model, folder = _model(args), _folder(args, args.table.name.partition(".")[0])
     if args.resume:
         for role in ("label", "sequence"):
             if getattr(args, role) is None:
                 setattr(args, role, model.metadata_.get(role))
     table = read_rows_for(model, args) if args.resume else read_rows(args)
+    if args.view:
+        model.set_params(views=_views(table, args.view))
     metadata, lengths = {}, None
     if args.label is not None:
         metadata["label"] = table.column(args.label).name

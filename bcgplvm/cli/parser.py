@@ -47,7 +47,7 @@ def _character(text: str) -> str:
         raise argparse.ArgumentTypeError(f"expected one character, tab or space, not {text!r}")
     return character
 
-# %% ../../nbs/cli/85_parser.ipynb #91857646
+# %% ../../nbs/cli/85_parser.ipynb #a246a722
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"error: {message}. See '{self.prog} --help'.\n")
@@ -85,6 +85,7 @@ def _add_fitting(parser: argparse.ArgumentParser) -> None:
     add(
         "--seed", action=_Parameter, dest="random_state", type=int, metavar="N", help="of the start"
     )
+    add("--bayesian", action="store_true", help="give points deviations, and find the dimension")
     add("--standardise", action=_Parameter, nargs=0, help="scale each column to unit variance")
     add(
         "--set",
@@ -111,7 +112,7 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
     add("--drop-lines", type=_lines, metavar="1-3,61", help="lines to leave out, by number")
     add("--encoding", metavar="NAME", help="such as cp1252 or utf-16 (default: UTF-8)")
 
-# %% ../../nbs/cli/85_parser.ipynb #83a56320
+# %% ../../nbs/cli/85_parser.ipynb #866259d6
 def build_parser() -> argparse.ArgumentParser:
     """The parser of `bcgplvm` and all its commands."""
     parser = _Parser(
@@ -147,9 +148,11 @@ def build_parser() -> argparse.ArgumentParser:
     _add_fitting(demo)
     fit = command("fit", "fit_commands", "fit a model to a table", "table")
     fit.add_argument("--sequence", metavar="COLUMN", help="names each row's sequence, for dynamics")
+    description = "a group with lengthscales of its own, as a,b or first:last; repeatable"
+    fit.add_argument("--view", action="append", default=[], metavar="COLUMNS", help=description)
     _add_fitting(fit)
 
-    writes_rows("transform", "give new rows their latent points", "table")
+    transform = writes_rows("transform", "give new rows their latent points", "table")
     reconstruct = writes_rows("reconstruct", "turn latent points, or rows, into data", "table")
     reconstruct.add_argument(
         "--from", dest="source", choices=["latent", "data"], help="what the table holds, if unclear"
@@ -162,7 +165,7 @@ def build_parser() -> argparse.ArgumentParser:
     forecast.add_argument("--sequence", type=_count, metavar="N", help="from 1 (default: the last)")
     for sub in (sample, forecast):
         sub.add_argument("-n", "--rows", type=_count, default=10, metavar="N", help="(default: 10)")
-    for sub in (reconstruct, impute, forecast):
+    for sub in (transform, reconstruct, impute, forecast):
         sub.add_argument("--std", action="store_true", help="add each column's standard deviation")
 
     plot = command("plot", "commands", "draw the latent map, or a page to explore it", "model")
@@ -171,6 +174,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--html", type=Path, metavar="FILE", help="a page that shows what the model generates")
     add("--image", type=_count, nargs=2, metavar=("H", "W"), help="the page draws rows as images")
     add("--dimensions", type=_count, nargs=2, metavar="N", help="the two to show, counted from 1")
+    add("--ellipses", action="store_true", help="draw each point's 95%% region, if it has one")
     add("--table", type=Path, help="the fitted table, for labels (default: embedding.csv)")
     _add_reading(plot)
     command(

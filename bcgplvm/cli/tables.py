@@ -24,7 +24,7 @@ from numpy.typing import NDArray
 
 from .dialects import Dialect, Format, infer_dialect, looks_numeric
 
-# %% ../../nbs/cli/81_tables.ipynb #68514797
+# %% ../../nbs/cli/81_tables.ipynb #e9b0b2e3
 @dataclass(frozen=True)
 class Table:
     """The features of a table, and the columns that travel with its rows."""
@@ -38,6 +38,14 @@ class Table:
     def column(self, column: str) -> pd.Series:
         """A carried column, given by name or by its number in the file."""
         return self.carried[_find(column, self.order or list(self.carried))]
+
+    def features_in(self, group: str) -> list[int]:
+        """The positions of some features, given as in `height,weight` or `first:last`."""
+        order, chosen = list(self.order or self.names), set()
+        for span in [group] if group in order else map(str.strip, group.split(",")):
+            ends = [order.index(_find(end, order)) for end in _ends(span, order)]
+            chosen |= set(order[min(ends) : max(ends) + 1])
+        return [j for j, name in enumerate(self.names) if name in chosen]
 
 
 @dataclass(frozen=True)
@@ -56,6 +64,13 @@ def _find(column: str, names: Sequence[str]) -> str:
     if column.isdecimal() and 1 <= int(column) <= len(names):
         return names[int(column) - 1]
     raise ValueError(f"there is no column {column!r}. The columns are {listed(names)}.")
+
+
+def _ends(span: str, names: Sequence[str]) -> list[str]:
+    """The first and the last column of a span. A name may itself hold a colon."""
+    cuts = ([span[:i], span[i + 1 :]] for i, character in enumerate(span) if character == ":")
+    whole = [span] if span in names else span.split(":", 1)
+    return next((ends for ends in cuts if set(ends) <= set(names)), whole)
 
 
 def listed(names: Sequence[str]) -> str:
