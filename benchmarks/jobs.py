@@ -7,33 +7,19 @@ import json
 import os
 import resource
 import sys
-import timeit
 import warnings
-from collections.abc import Callable
 from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Any
 
+import bayesian
 import numpy as np
 from data import fashion, load, split, with_rare_groups
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
+from timing import Report, gradient_seconds, repeated, shortest_fit, timed
 
 from bcgplvm import BCGPLVM, GPLVM, metrics
 from bcgplvm.linalg import Array
-
-Report = dict[str, Any]
-
-
-def repeated(call: Callable[[], object], repeats: int = 7) -> list[float]:
-    """Seconds for each call, after a warm-up, in batches of about a fifth of a second."""
-    call()
-    number = max(1, int(0.2 / timeit.timeit(call, number=1)))
-    return [seconds / number for seconds in timeit.repeat(call, number=number, repeat=repeats)]
-
-
-def timed(call: Callable[[], Any]) -> tuple[Any, list[float]]:
-    start = perf_counter()
-    return call(), [perf_counter() - start]
 
 
 def our_model(inducing: int = 0, gamma: float = 0, **settings: Any) -> GPLVM:
@@ -67,20 +53,10 @@ def gpy_copy(model: GPLVM, Y: Array) -> Any:
 
 
 def our_gradient(data: str, **settings: Any) -> Report:
-    from bcgplvm._data.columns import as_rows
-    from bcgplvm._data.threads import cores
-    from bcgplvm._fit.fitting import Fitter
-    from bcgplvm._fit.objective import Loss
-    from bcgplvm._fit.plan import Plan
-
     Y, _ = load(data)
     model = BCGPLVM(init="pca") if "mapping" in settings else our_model(settings.pop("inducing", 0))
-    plan = Plan(model.set_params(**settings).get_params(deep=False), Y.shape)
-    objective, params = next(Fitter(plan, as_rows(Y)).beginnings())
-    loss = Loss(objective, params)
-    x = loss.layout.flatten(params)
-    with cores():  # as in a fit
-        return {"seconds": repeated(lambda: loss(x)), "log likelihood": -loss(x)[0]}
+    seconds, value = gradient_seconds(model.set_params(**settings), Y)
+    return {"seconds": seconds, "log likelihood": value}
 
 
 def gpy_gradient(data: str, inducing: int = 0) -> Report:
@@ -112,13 +88,9 @@ def gpy_optimise(data: str, **settings: Any) -> Report:
 
 
 def our_race(data: str, peer: Report, **settings: Any) -> Report:
-    """The shortest fit, in steps of a quarter, that reaches the peer's likelihood."""
-    Y, _ = load(data)
-    for max_iter in (10 * 1.25 ** np.arange(24)).astype(int):
-        model = our_model(max_iter=max_iter, tol=0, **settings)
-        if model.fit(Y).log_likelihood_ >= peer["log likelihood"]:
-            break
-    return {"seconds": repeated(lambda: model.fit(Y), 3), "log likelihood": model.log_likelihood_}
+    model, (Y, _) = our_model(**settings), load(data)
+    seconds = shortest_fit(model, Y, lambda: model.log_likelihood_ >= peer["log likelihood"])
+    return {"seconds": seconds, "log likelihood": model.log_likelihood_}
 
 
 def gpytorch_round_trip(data: str) -> Report:
@@ -268,6 +240,6 @@ def uses(data: str) -> Report:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    report = globals()[sys.argv[1]](**json.loads(sys.argv[2]))
+    report = (vars(bayesian) | globals())[sys.argv[1]](**json.loads(sys.argv[2]))
     report["MB"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
     print(json.dumps(report, default=float))

@@ -108,6 +108,23 @@ def races() -> Comparisons:
     yield "GPLVM.transform, 200 rows", "GPy", ours, peer
 
 
+def bayesian() -> Comparisons:
+    for data, rows in ("vowels", "2,700 rows"), ("oil", "1,000 rows"):
+        ours, peer = best("our_bound", data=data), best("gpy_bound", data=data)
+        yield f"Bayesian gradient, {rows}", "GPy", ours, peer
+    threads = peer["threads"]
+    peer = once("gpy_bayesian_fit", threads, data="oil")
+    ours = best("our_bayesian_race", data="oil", peer=peer)
+    yield "Reaching GPy's Bayesian bound, oil flow", "GPy", ours, peer
+    yield "Default Bayesian fit, oil flow", "GPy", best("our_bayesian_fit", data="oil"), peer
+    peer = once("bayesian_placing", threads, method="gpy")
+    yield "Bayesian transform, 1,000 rows", "GPy", best("bayesian_placing", method="ours"), peer
+    many, few = (
+        once("our_bound", CORES, data=f"{n}x24", mapping="auto") for n in (200_000, 20_000)
+    )
+    yield "Bayesian gradient, 200,000 rows", "20,000 rows", many, few
+
+
 def defaults() -> Comparisons:
     def whole_process(method: str) -> Report:
         first = best("embed", data="vowels", method=method)
@@ -190,8 +207,8 @@ def command_line() -> Comparisons:
     yield "bcgplvm --help", "bare Python", ours, launches(sys.executable, "-c", "")
 
 
-GROUPS = {g.__name__: g for g in (gradients, parts, races, defaults, imputation, new_rows)}
-GROUPS |= {g.__name__: g for g in (scale, large_maps, uses, command_line)}
+GROUPS = {g.__name__: g for g in (gradients, parts, races, bayesian, defaults, imputation)}
+GROUPS |= {g.__name__: g for g in (new_rows, scale, large_maps, uses, command_line)}
 
 
 def main() -> None:
