@@ -82,7 +82,7 @@ def test_rare_groups_are_kept_beyond_the_sample_and_the_landmarks():
     Y, groups = normal(14_000, 8), np.arange(14_000)[-80:].reshape(4, 20)
     Y[groups] = 6 * np.eye(4, 8)[:, None] + 0.1 * Y[groups]
     model = BCGPLVM(mapping=LandmarkMapping(n_landmarks=2000), n_inducing=20, max_iter=5, tol=0)
-    X = model.fit_transform(Y)
+    X = model.set_params(noise="shared").fit_transform(Y)
     for group in groups:
         assert np.isin(KDTree(X).query(X[group], 11)[1], group).mean() >= 0.9
     np.testing.assert_allclose(model.transform(Y[::50]), X[::50], atol=1e-8)
