@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Start', 'RandomStart', 'PCAStart', 'GivenStart', 'IsomapStart', 'NeighbourStart', 'AlignedStart', 'fit_to_start']
 
-# %% ../nbs/22_starts.ipynb #d8f25173
+# %% ../nbs/22_starts.ipynb #c2b9e18e
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from itertools import combinations
@@ -16,7 +16,7 @@ from scipy.linalg import eigh
 from scipy.sparse.csgraph import minimum_spanning_tree, shortest_path
 
 from ._data.graph import Graph, Sketch
-from ._data.neighbours import SEARCHED_ROWS, principal_axes, subset
+from ._data.neighbours import SEARCHED_ROWS, principal_axes, signed, subset
 from ._data.sne import divergence, natural_scale, relaxed
 from ._data.training_set import TrainingSet
 from .landmarks import LandmarkMapping
@@ -61,7 +61,7 @@ class Start(Part, ABC):
         """Where a warm start begins, given the points `X` at which the old model puts `data`."""
         return X
 
-# %% ../nbs/22_starts.ipynb #7b36a3cf
+# %% ../nbs/22_starts.ipynb #3a1e0408
 class RandomStart(Start):
     """Standard normal points."""
 
@@ -74,6 +74,13 @@ class RandomStart(Start):
         return rng.normal(size=(data.rows.shape[0], X0.shape[1]))
 
 
+def _padded(scores: Array, n_components: int, rng: np.random.Generator) -> Array:
+    """The `scores`, with a little noise for any directions that the data lacks."""
+    X = 1e-3 * RandomStart()(scores, n_components, rng)
+    X[:, : scores.shape[1]] = scores
+    return X
+
+
 class PCAStart(Start):
     """The principal component scores, each scaled to unit variance."""
 
@@ -81,9 +88,7 @@ class PCAStart(Start):
 
     def __call__(self, Y: Array, n_components: int, rng: np.random.Generator) -> Array:
         scores = (Y - Y.mean(0)) @ principal_axes(Y, n_components)
-        X = 1e-3 * RandomStart()(Y, n_components, rng)  # for the directions that the data lacks
-        X[:, : scores.shape[1]] = scores / scores.std(0)
-        return X
+        return _padded(scores / scores.std(0), n_components, rng)
 
 
 class GivenStart(Start):
@@ -97,7 +102,7 @@ class GivenStart(Start):
     def extended(self, data: TrainingSet, X0: Array, rng: np.random.Generator) -> Array:
         return self.points.copy()
 
-# %% ../nbs/22_starts.ipynb #fa99f169
+# %% ../nbs/22_starts.ipynb #45607a7a
 _UNFOLDED_ROWS = 1000  # all their paths take a fraction of a second
 _LINKS = 8  # enough to span five or so dimensions; more would cut across folds
 
@@ -116,8 +121,7 @@ class IsomapStart(Start):
         B -= B.mean(1, keepdims=True)
         sizes, axes = eigh(B, subset_by_index=[max(len(B) - n_components, 1), len(B) - 1])
         axes = axes[:, sizes > 1e-6 * sizes[-1]][:, ::-1]
-        X = 1e-3 * RandomStart()(few, n_components, rng)
-        X[:, : axes.shape[1]] = axes * np.sign(np.sum(axes**3, axis=0) + 1e-9) * len(few) ** 0.5
+        X = _padded(signed(axes) * len(few) ** 0.5, n_components, rng)
         return X if len(few) == len(Y) else _carrier(self.carrier, few, X, rng)(Y)
 
 # %% ../nbs/22_starts.ipynb #9343a58f

@@ -60,7 +60,7 @@ def peak_bytes(work):
     ids=repr,
 )
 def test_the_objective_is_the_same_on_a_cluster(client, begin, model, monkeypatch):
-    monkeypatch.setattr(bound, "_FEW_ROWS", 0)  # or these would be gathered
+    monkeypatch.setattr(bound, "most_rows", lambda n_columns: 0)  # or these would be gathered
     Y, found = sheet(300, 4), []
     Y[::7, 1] = np.nan
     model = clone(model).set_params(max_iter=0, noise="shared").fit(Y)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Crossing', 'crossings']
 
-# %% ../../nbs/fit/59_across_views.ipynb #586a5538
+# %% ../../nbs/fit/59_across_views.ipynb #39f4cd2e
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +14,11 @@ from .._data.neighbours import subset
 from .._data.threads import thread_map
 from .calibration import Sample
 from .._noise.balance import Balance
-from .._noise.mixture import Mixture
+from .._noise.mixture import Mixture, in_tiles
 from ..linalg import Array
 
-# %% ../../nbs/fit/59_across_views.ipynb #bd373e14
+# %% ../../nbs/fit/59_across_views.ipynb #9f0be7df
 _POWERS = 3, 6, 12, 24  # of the squared distance: from a broad average to nearly the nearest point
-_TILE_CELLS = 2**19  # 4 MB of distances
 
 
 def _averaged(mixture: Mixture, donors: Array, Y: Array, power: float) -> Array:
@@ -27,15 +26,14 @@ def _averaged(mixture: Mixture, donors: Array, Y: Array, power: float) -> Array:
     means, noise = mixture.means[donors], mixture.variances[mixture.shapes[donors]]
     terms, moments = np.hstack([means**2, means]).T, np.array([means, means**2 + noise])
 
-    def tile(rows: Array) -> Array:
+    def tile(rows: Array) -> tuple[Array, ...]:
         weights, rows = ~np.isnan(rows) / noise.mean(0), np.nan_to_num(rows)
         distances = np.hstack([weights, -2 * weights * rows]) @ terms
         distances = abs(distances + (weights * rows**2).sum(1, keepdims=True)) + 1e-9
         odds = (distances.min(1, keepdims=True) / distances) ** power
-        return odds @ moments / odds.sum(1, keepdims=True)
+        return tuple(odds @ moments / odds.sum(1, keepdims=True))
 
-    tiles = np.array_split(Y, 1 + len(Y) * len(donors) // _TILE_CELLS)
-    first, second = np.concatenate([tile(rows) for rows in tiles], 1)
+    first, second = in_tiles(tile, len(donors), Y)
     return np.array([first, np.maximum(second - first**2, noise.min(0))])
 
 
@@ -57,12 +55,14 @@ class Crossing(NamedTuple):
     def amend(self, mixture: Mixture, Y: Array, cells: Array) -> None:
         """Correct the means and variances, `cells`, that the `mixture` gave the rows `Y`."""
         rows = np.flatnonzero(np.isnan(Y[:, self.columns]).all(1))
+        if not len(rows):
+            return
         averaged = _averaged(mixture, self.donors, Y[rows], self.power)
         at = np.ix_(np.arange(2), rows, self.columns)
         mean, variance = _blended(cells[at], averaged[:, :, self.columns], self.share)
         cells[at] = mean, self.stretch * variance
 
-# %% ../../nbs/fit/59_across_views.ipynb #aeebb350
+# %% ../../nbs/fit/59_across_views.ipynb #5d582c46
 _FOLDS, _RUNS = 5, 20
 _PROBES = 20, 1000  # fewer rows say nothing of a 95% interval, and more would add little
 
@@ -105,10 +105,8 @@ def crossings(data: Sample, balance: Balance, views: list[Array]) -> list[Crossi
         mixture, found = data.mixture(data.posterior(rest), rest), {}
         for v in usable:
             if len(Y := data.Y[paired[v] & (fold_of == fold)]):
-                probes, donors = (
-                    Y[subset(len(Y), _PROBES[1] // _FOLDS)],
-                    np.flatnonzero(has[v, rest]),
-                )
+                probes = Y[subset(len(Y), _PROBES[1] // _FOLDS)]
+                donors = np.flatnonzero(has[v, rest])
                 found[v] = _trials(probes, views[v], mixture, donors, balance)
         return found
 

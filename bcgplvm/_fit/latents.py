@@ -23,7 +23,7 @@ from ..mappings import Candidates, Mapping
 from ..parts import Part
 from ..starts import Start, fit_to_start
 
-# %% ../../nbs/fit/50_latents.ipynb #b0e95588
+# %% ../../nbs/fit/50_latents.ipynb #cf5014a1
 _PROBES = 1000  # rows that are placed as if unseen, which fix a variance to about 5%
 Placer = Callable[[Search, Array, Array], Array]
 
@@ -83,19 +83,16 @@ class Latents(Part, ABC):
         """Which of any rows `Y` the weights can place, and those rows prepared."""
 
     def place(
-        self, weights: Arrays, fixed: Arrays, Y: Array, units: Units, search: Search
+        self, weights: Arrays, fixed: Arrays, Y: Array, reach: tuple[Array, Any], search: Search
     ) -> Array:
-        """The latent points of any rows, which are in the data's units."""
-        (reached, H), Y = self.reach(fixed, Y, units, search), units.scaled(Y)
-        X = np.empty((len(Y), search.anchors.shape[1]))
+        """The latent points of any scaled rows `Y`, given their `reach`."""
+        (reached, H), X = reach, np.empty((len(Y), search.anchors.shape[1]))
         X[reached] = likeliest(search.posterior, Y[reached], self.candidates(weights, fixed, H))
         if not reached.all():
             X[~reached] = search(Y[~reached])
         return X
 
-    def variances(
-        self, weights: Arrays, fixed: Arrays, Y: Array, units: Units, search: Search
-    ) -> Array:
+    def variances(self, weights: Arrays, reach: tuple[Array, Any]) -> Array:
         """If `uncertain`, the variances of those points: NaN where the weights do not reach."""
         raise NotImplementedError
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Model']
 
-# %% ../../nbs/fit/56_model.ipynb #9f717b2a
+# %% ../../nbs/fit/56_model.ipynb #6616161d
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,11 +18,10 @@ from .choices import Choices
 from .objective import Outset
 from .._gp.deviations import deviations
 from .._gp.posterior import Predictor
-from .._gp.search import Search
-from ..linalg import LOG_2PI, Array, Arrays
+from ..linalg import LOG_2PI, Array
 from ..parameters import Parameters
 
-# %% ../../nbs/fit/56_model.ipynb #828fc36f
+# %% ../../nbs/fit/56_model.ipynb #f6a28892
 _PATHS = 200  # random continuations, which give a deviation to within about 5%
 _IDLE = 0.01  # of the variance: a map that explains less has no dimension in use
 _BETWEEN = 4  # a drawn point lies towards one of this many anchors, its own included
@@ -46,16 +45,18 @@ class Model:
 
     def place(self, Y: Array) -> Array:
         """The latent point of each row."""
-        return self.latents.place(*self._to_place(Y))
+        return self._placed(Y)[0]
 
     def locate(self, Y: Array) -> Array:
         """Under uncertain latents, each row's point and then its deviations, on axis 1."""
-        X = self.latents.place(*(arguments := self._to_place(Y)))
-        own = self.latents.variances(*arguments)
+        X, reach = self._placed(Y)
+        own = self.latents.variances(self.params["mapping"], reach)
         return np.stack([X, deviations(self.search, self.units.scaled(Y), X, own)], 1)
 
-    def _to_place(self, Y: Array) -> tuple[Arrays, Arrays, Array, Units, Search]:
-        return self.params["mapping"], self.outset.fixed, self._legible(Y), self.units, self.search
+    def _placed(self, Y: Array) -> tuple[Array, tuple[Array, Any]]:
+        Y, weights, fixed = self._legible(Y), self.params["mapping"], self.outset.fixed
+        reach = self.latents.reach(fixed, Y, self.units, self.search)
+        return self.latents.place(weights, fixed, self.units.scaled(Y), reach, self.search), reach
 
     def _legible(self, Y: Array) -> Array:
         """The rows `Y`, as the latents are to see them."""

@@ -22,7 +22,7 @@ from ..parameters import prefixed, under
 from ..priors import Density, Prior, initialised
 from ..starts import Start
 
-# %% ../../nbs/fit/51_uncertain.ipynb #af1bfe12
+# %% ../../nbs/fit/51_uncertain.ipynb #f6166b99
 _FIRST_STD = 0.3  # well inside the start's spread of one; 0.1 and 0.7 end much alike
 
 
@@ -83,11 +83,9 @@ class Uncertain(Latents):
         reached, H = self.inner.reach(under("inner", fixed), Y, units, search)
         return reached, self._with_origin(fixed, H)
 
-    def variances(
-        self, weights: Arrays, fixed: Arrays, Y: Array, units: Units, search: Search
-    ) -> Array:
-        reached, H = self.reach(fixed, Y, units, search)
-        variances = np.full((len(Y), len(weights["level"])), np.nan)
+    def variances(self, weights: Arrays, reach: tuple[Array, Any]) -> Array:
+        reached, H = reach
+        variances = np.full((len(reached), len(weights["level"])), np.nan)
         with np.errstate(over="ignore"):
             variances[reached] = np.hsplit(self.forward(weights, H)[0], 2)[1]
         return variances

@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['Bound']
 
-# %% ../../nbs/gp/37_bound.ipynb #8c9527d7
+# %% ../../nbs/gp/37_bound.ipynb #d1edffdd
 from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
 
-from .._data.rows import Chunk, Rows, joined
+from .._data.rows import Chunk, Rows, joined, most_rows
 from .expectations import Statistics, expectations, terms_of
 from .inducing import VFE, Terms, keep_room
 from .solver import Gradients
@@ -19,10 +19,7 @@ from ..kernels import RBF, Kernel
 from ..linalg import Array, Arrays
 from ..parameters import Parameters
 
-# %% ../../nbs/gp/37_bound.ipynb #62c34380
-_FEW_ROWS, _FEW_CELLS = 2048, 2**20  # the most in any chunk
-
-
+# %% ../../nbs/gp/37_bound.ipynb #999ee688
 class _ExpectedTerms(Terms):
     def _evaluate(self, kernel: Kernel, params: Arrays, X: Array, Z: Array) -> None:
         keep_room(2 * len(X) * len(Z) ** 2)
@@ -46,8 +43,7 @@ class Bound(VFE):
 
     def arrange(self, rows: Rows[Chunk]) -> Rows[Chunk]:
         # On few rows, threads lose time over the many small steps. One chunk leaves them the bumps.
-        n_rows, n_columns = rows.shape
-        return joined(rows) if n_rows <= _FEW_ROWS and n_rows * n_columns <= _FEW_CELLS else rows
+        return joined(rows) if rows.shape[0] <= most_rows(rows.shape[1]) else rows
 
     def init(self, X0: Array, rng: np.random.Generator, unexplained: float = 0) -> Parameters:
         # Points of unit variance lie further apart the more dimensions they have.

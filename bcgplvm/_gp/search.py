@@ -18,7 +18,7 @@ from .posterior import Posterior, Predictor
 from ..linalg import LOG_TINY, Array, row_dots
 from ..mappings import Candidates
 
-# %% ../../nbs/gp/34_search.ipynb #f945edee
+# %% ../../nbs/gp/34_search.ipynb #5653dbaa
 _TEMPERATURE = 4.0
 _FIRST_STEP = 0.01  # of the map's spread: about the gap between anchors
 Cost = Callable[[Array, Array], tuple[Array, Array]]
@@ -50,7 +50,8 @@ class Search:
         self, view: Posterior, Y: Array, seen: Array, X: Array, rows: Array
     ) -> tuple[Array, Array]:
         mean, variance, back = view.typical(X)
-        residual, counts = (mean - Y[rows]) * seen[rows], seen[rows].sum(1)
+        seen = seen[rows]
+        residual, counts = (mean - Y[rows]) * seen, seen.sum(1)
         squares = row_dots(residual, residual)
         per_error, per_cell, error_slope, cell_slope = self._rates(view, variance)
         dvariance = (squares * error_slope + counts * cell_slope) / 2
