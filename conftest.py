@@ -11,9 +11,9 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 from bcgplvm.datasets import DataUnavailableError
 
-# These need a browser, a peer or several minutes, so they run only when named.
-collect_ignore = ["tests/browser", "tests/peers"]
-collect_ignore_glob = ["nbs/experiments/0[235]_*.ipynb"]
+# These need a browser, a cluster, a peer or several minutes, so they run only when named.
+collect_ignore = ["tests/browser", "tests/cluster", "tests/peers"]
+collect_ignore_glob = ["nbs/experiments/0[2358]_*.ipynb"]
 
 # A progress bar would count as a notebook's output.
 os.environ["TQDM_DISABLE"] = "1"
