@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['SAVED', 'SharedNoiseError', 'Learner']
 
-# %% ../nbs/69_base.ipynb #9765713f
+# %% ../nbs/69_base.ipynb #673692c4
 import os
 import warnings
 from collections.abc import Callable
@@ -27,12 +27,15 @@ from ._fit.fitting import Fitter
 from ._fit.local_model import LocalModel, state_of
 from ._fit.model import Model
 from ._fit.plan import KINDS, Plan, generator, resolve_part
+from ._fit.sequences import SequenceFitter
+from ._fit.timeline import Timeline, timeline
 from ._io import model_file
 from ._noise.gross_errors import GrossErrorWarning, name_cells
+from ._time.frames import Frames, checked_lengths
 from .linalg import Array, Arrays
 from .parts import require_count
 
-# %% ../nbs/69_base.ipynb #93d5d464
+# %% ../nbs/69_base.ipynb #53903a97
 class _Rowwise(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Checks the user's rows, and applies functions to them."""
 
@@ -49,6 +52,11 @@ class _Rowwise(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
 
     def _apply(self, function: Callable[[Array], Array], data: Any, *shape: int) -> Any:
         return as_rows(data).stack(lambda chunk: function(checked(chunk)), *shape)
+
+    def _apply_in_time(self, function: Callable[[Frames], Array], data: Any, lengths: Any) -> Any:
+        rows, lengths = as_rows(data), checked_lengths(lengths, data.shape[0])
+        with cores():
+            return rows.like(function(Frames(rows.gather(partial(checked, in_time=True)), lengths)))
 
     def _with_std(self, method: Callable[..., Array], data: Any, with_std: bool) -> Any:
         shape = 1 + bool(with_std), self.n_features_in_
@@ -68,21 +76,30 @@ class _Rowwise(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         tags.input_tags.allow_nan = True
         return tags
 
-# %% ../nbs/69_base.ipynb #a5e8504c
+# %% ../nbs/69_base.ipynb #12b19359
 class _Predictor(_Rowwise):
     """What a fitted model says of rows and of latent points."""
 
     model_: Model
 
-    def transform(self, X: ArrayLike) -> Any:
+    def _timeline(self) -> Timeline:
+        if self.lengths_ is None:
+            raise ValueError("Sequences need a model that was fitted with prior='dynamics'.")
+        return timeline(self.model_, np.asarray(self.embedding_), self.lengths_)
+
+    def transform(self, X: ArrayLike, *, lengths: ArrayLike | None = None) -> Any:
         """The latent point of each row: through the mapping, or by search if there is none.
 
         Parameters
         ----------
         X : array of shape (n_rows, n_features)
             Rows in which NaN means missing.
+        lengths : array of int, optional
+            The number of rows in each sequence, if the frames before and after are to count.
         """
         data = self._validate(X)
+        if lengths is not None:
+            return self._as_output(self._apply_in_time(self._timeline().place, data, lengths))
         return self._as_output(self._apply(self.model_.place, data, self._n_features_out))
 
     def inverse_transform(self, latent: ArrayLike, return_std: bool = False) -> Any:
@@ -101,7 +118,9 @@ class _Predictor(_Rowwise):
             raise ValueError(f"Latent points must have {count} columns, not shape {points.shape}.")
         return self._with_std(self.model_.generate, points, return_std)
 
-    def impute(self, X: ArrayLike, return_std: bool = False) -> Any:
+    def impute(
+        self, X: ArrayLike, return_std: bool = False, *, lengths: ArrayLike | None = None
+    ) -> Any:
         """A copy of the rows, with predictions in their gaps.
 
         Parameters
@@ -110,9 +129,15 @@ class _Predictor(_Rowwise):
             Rows in which NaN means missing. An observed cell is left as it is.
         return_std : bool, default=False
             Whether to return each cell's standard deviation too, which is zero if it was observed.
+        lengths : array of int, optional
+            The number of rows in each sequence, if the frames before and after are to count.
+            Whole frames may then be missing.
         """
         data = self._validate(X)
-        return self._with_std(self.model_.impute, data, return_std)
+        if lengths is None:
+            return self._with_std(self.model_.impute, data, return_std)
+        both = self._apply_in_time(self._timeline().impute, data, lengths)
+        return (both[:, 0], both[:, 1]) if return_std else both[:, 0]
 
     def score_samples(self, X: ArrayLike) -> Any:
         """The log predictive density of each row's observed cells. Low means novel.
@@ -173,7 +198,7 @@ class _Critic(_Predictor):
         data = self._validate(X)
         return self._apply(self._local().residuals, data, self.n_features_in_)
 
-# %% ../nbs/69_base.ipynb #a1bfd20f
+# %% ../nbs/69_base.ipynb #2f30e484
 class _Generator(_Critic):
     """Rows that a fitted model makes up."""
 
@@ -193,26 +218,53 @@ class _Generator(_Critic):
         require_count("n_samples", n_samples)
         return self.model_.draw(n_samples, generator(random_state))
 
-    def forecast(self, n_steps: int, sequence: int = -1, return_std: bool = False) -> Any:
-        """The rows that would follow a training sequence, by the most likely step each time.
+    def forecast(
+        self,
+        n_steps: int,
+        sequence: int = -1,
+        return_std: bool = False,
+        *,
+        after: ArrayLike | None = None,
+        n_paths: int | None = None,
+        random_state: int | np.random.Generator | None = 0,
+    ) -> Any:
+        """The frames that would follow a sequence, by the most likely step each time.
 
         Parameters
         ----------
         n_steps : int
-            The number of rows.
+            The number of frames.
         sequence : int, default=-1
-            Which sequence to continue, counted as in a list.
+            Which training sequence to continue, counted as in a list.
         return_std : bool, default=False
-            Whether to return too the deviations of 200 random continuations about those rows.
+            Whether to return too the deviations of 200 random paths about those frames.
+        after : array of shape (n_frames, n_features), optional
+            Recent frames to continue instead, which may have gaps. Eight or more are best.
+        n_paths : int, optional
+            If given, that many random paths are returned instead, as paths × steps × features.
+        random_state : int, Generator or None, default=0
+            The seed of the random paths.
         """
         check_is_fitted(self)
         require_count("n_steps", n_steps)
-        if self.lengths_ is None:
-            raise ValueError("A forecast needs a model that was fitted with prior='dynamics'.")
+        line, rng = self._timeline(), generator(random_state)
         if sequence not in range(-len(self.lengths_), len(self.lengths_)):
             raise ValueError(f"There is no sequence {sequence!r} among the {len(self.lengths_)}.")
-        X = np.asarray(self.embedding_)
-        return self.model_.forecast(X, self.lengths_, sequence, n_steps, bool(return_std))
+        if after is not None and sequence != -1:
+            raise ValueError("Give the frames to continue as sequence or as after, not both.")
+        if n_paths is not None:
+            require_count("n_paths", n_paths)
+            if return_std:
+                raise ValueError("Random paths have no deviations. Give n_paths or return_std.")
+        recent = None if after is None else self._validate(after)
+        with cores():
+            if recent is None:
+                future = line.after_sequence(int(sequence))
+            else:
+                future = line.after(as_rows(recent).gather(partial(checked, in_time=True)))
+            if n_paths is not None:
+                return future.drawn(n_steps, n_paths, rng)
+            return future.spread(n_steps, rng) if return_std else future.likeliest(n_steps)
 
 # %% ../nbs/69_base.ipynb #b91490ab
 class _Fitted(_Generator):
@@ -254,7 +306,7 @@ class _Fitted(_Generator):
         """The share of each column's variance that survives a new row's trip through the map."""
         return self._local().predictive.explained.copy()
 
-# %% ../nbs/69_base.ipynb #07d217fd
+# %% ../nbs/69_base.ipynb #fac60a55
 SAVED = (
     *("embedding_", "log_likelihood_", "history_", "n_iter_", "n_evaluations_", "converged_"),
     *("interrupted_", "lengths_", "metadata_", "n_features_in_", "feature_names_in_"),
@@ -296,7 +348,8 @@ class Learner(_Fitted):
             data = self._validate(X, reset=not previous)
             plan = self._plan(data.shape, lengths, previous and previous.choices)
             with cores():
-                fit = Fitter(plan, rows := as_rows(data), previous).fit()
+                fitter = Fitter if plan.lengths is None else SequenceFitter
+                fit = fitter(plan, rows := as_rows(data), previous).fit()
         except BaseException:
             self.__dict__ = before  # a failed fit leaves an earlier model as it was
             raise

@@ -26,7 +26,7 @@ from .parts import Part
 from .priors import Prior
 from .starts import Start
 
-# %% ../nbs/70_estimators.ipynb #b1220761
+# %% ../nbs/70_estimators.ipynb #d37c2338
 @dataclass(repr=False, eq=False)
 class GPLVM(Learner):
     """The Gaussian process latent variable model, with a free position for each row.
@@ -48,11 +48,12 @@ class GPLVM(Learner):
         The number of inducing points of a sparse likelihood, capped at the number of rows.
     prior : str, Prior or None, default="auto"
         "neighbours" keeps near rows together, "gaussian" is the paper's, and "dynamics"
-        treats the rows as sequences. Names join as in "neighbours+dynamics".
+        treats the rows as frames in time. Names join as in "neighbours+dynamics".
     init : str, Start or array, default="auto"
         Where the latent points start: "neighbours", "pca", "isomap", "random", or an array.
     smoothness : float, default=1.0
-        The weight of the "neighbours" prior. Less gives a higher likelihood and more tears.
+        The weight of the "neighbours" prior, of which "dynamics" alone includes a share. Less
+        gives a higher likelihood and more tears.
     noise : {"auto", "local", "shared"}, default="auto"
         "local" noise differs by column and by place, is correlated and has heavy tails. Its fit
         leaves out gross errors and copies of rows. "shared" is the paper's one level, and gives no
@@ -132,7 +133,7 @@ class BCGPLVM(GPLVM):
     mapping: str | Mapping = "auto"
     _kind = "BCGPLVM"
 
-# %% ../nbs/70_estimators.ipynb #07fe8af5
+# %% ../nbs/70_estimators.ipynb #81bec4c4
 @dataclass(repr=False, eq=False)
 class BayesianGPLVM(BCGPLVM):
     """The Bayesian GP-LVM: each row has a Gaussian in the latent space, in place of a point.
@@ -178,7 +179,9 @@ class BayesianGPLVM(BCGPLVM):
     views: Any = None
     _kind = "BayesianGPLVM"
 
-    def transform(self, X: ArrayLike, return_std: bool = False) -> Any:
+    def transform(
+        self, X: ArrayLike, return_std: bool = False, *, lengths: ArrayLike | None = None
+    ) -> Any:
         """The mean latent point of each row.
 
         Parameters
@@ -187,11 +190,17 @@ class BayesianGPLVM(BCGPLVM):
             Rows in which NaN means missing.
         return_std : bool, default=False
             Whether to return each coordinate's standard deviation too, which gaps widen.
+        lengths : array of int, optional
+            The number of rows in each sequence, if the frames before and after are to count in
+            the means. The deviations remain those of each frame alone.
         """
         if not return_std:
-            return super().transform(X)
+            return super().transform(X, lengths=lengths)
         data = self._validate(X)
-        both = self._apply(self.model_.locate, data, 2, self._n_features_out)
+        if lengths is None:
+            both = self._apply(self.model_.locate, data, 2, self._n_features_out)
+        else:
+            both = self._apply_in_time(self._timeline().locate, data, lengths)
         return self._as_output(both[:, 0]), self._as_output(both[:, 1])
 
     @property

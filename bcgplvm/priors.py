@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Density', 'Prior', 'initialised', 'Flat', 'Gaussian', 'Neighbours', 'Dynamics', 'Sum']
 
-# %% ../nbs/40_priors.ipynb #df29255a
+# %% ../nbs/40_priors.ipynb #43c31ed3
 from abc import ABC, abstractmethod
 from dataclasses import field
 from typing import Any, ClassVar
@@ -14,16 +14,15 @@ import numpy as np
 from scipy import sparse
 
 from ._data.graph import RESOLVED_ROWS, Sketch, resolved_share
-from ._data.neighbours import subset
-from ._data.rows import total
 from ._data.sne import divergence, natural_scale
-from ._gp.exact import ExactLikelihood, ExactPosterior
-from .kernels import RBF
+from ._time.steps import Flow, Steps, origins
+from .kernels import Kernel
 from .linalg import Array, Arrays
 from .parameters import paired, under
-from .parts import Part
+from .parts import Part, require_count, require_positive
+from .registry import resolve
 
-# %% ../nbs/40_priors.ipynb #de3087e9
+# %% ../nbs/40_priors.ipynb #b26936f2
 Density = tuple[float, Arrays, Array]
 
 
@@ -47,18 +46,13 @@ class Prior(Part, ABC):
         """Under `by_rows`, the `fixed` arrays for one chunk of rows `Y` that start at `X0`."""
         return fixed
 
-    def weight(self, fixed: Arrays) -> float:
+    def counts_for(self, fixed: Arrays) -> float:
         """How many cells of data the prior counts for, when convergence is judged."""
         return 0.0
 
-    def continued(
-        self, params: Arrays, X: Array, lengths: Array, which: int, shocks: Array
-    ) -> Array:
-        """Paths that go on from the end of sequence `which`, as steps × paths × dimensions.
-
-        `shocks` has that shape, and holds each step's standard normal noise.
-        """
-        raise ValueError("A forecast needs a model that was fitted with prior='dynamics'.")
+    def flow(self, params: Arrays, X: Array, lengths: Array) -> Flow | None:
+        """What the prior expects of new paths, if anything, having seen the path `X`."""
+        return None
 
     def __add__(self, other: "Prior") -> "Sum":
         return Sum(self, other)
@@ -86,7 +80,7 @@ class Gaussian(Prior):
     def log_density(self, params: Arrays, fixed: Arrays, X: Array) -> Density:
         return -float(np.vdot(X, X)) / 2, {}, -X
 
-# %% ../nbs/40_priors.ipynb #08d4f229
+# %% ../nbs/40_priors.ipynb #a5aa7931
 _ROWS_PER_COLUMN, _COLUMNS = 16, (0.01, 8)
 
 
@@ -106,7 +100,7 @@ class Neighbours(Prior):
         scale = {"scale": np.array(natural_scale(X0))}
         return (scale, fixed) if len(Y) <= RESOLVED_ROWS else ({}, fixed | scale)
 
-    def weight(self, fixed: Arrays) -> float:
+    def counts_for(self, fixed: Arrays) -> float:
         return float(fixed["weight"]) * (len(fixed["starts"]) - 1)
 
     def log_density(self, params: Arrays, fixed: Arrays, X: Array) -> Density:
@@ -116,66 +110,49 @@ class Neighbours(Prior):
         dparams = {name: -weight * np.vdot(gradient, X - X.mean(0)) for name in params}
         return -weight * cost, dparams, -weight * scale * gradient
 
-# %% ../nbs/40_priors.ipynb #ebd622ec
-_STEP_NOISE_FLOOR = 1e-3
-_HAND = 256  # steps whose factorisation takes about a millisecond
-_REMEMBERED_STEPS = 1000  # a forecast factorises these once
-
-
+# %% ../nbs/40_priors.ipynb #b8422f74
 class Dynamics(Prior):
-    """A Gaussian process on the steps within each sequence."""
+    """A Gaussian process on the steps within each sequence.
 
-    reads_data, requests, positive_params = False, ("lengths",), ("variance", "noise")
+    Parameters
+    ----------
+    order : int, default=1
+        How many of the latest points decide the next step. With two, a path can cross itself.
+    kernel : str or Kernel, default="rbf"
+        Its covariance, on a map of unit variance. Only a factor and the noise are learned.
+    weight : float, default=1.0
+        What the log density is multiplied by.
+    """
+
+    order: int = 1
+    kernel: str | Kernel = "rbf"
+    weight: float = 1.0
+    reads_data, requests, positive_params = False, ("lengths",), ("variance", "noise", "pace")
 
     def init(
         self, Y: Array, X0: Array, rng: np.random.Generator, lengths: Array | None = None
     ) -> tuple[Arrays, Arrays]:
-        origins = _origins(np.array([len(Y)]) if lengths is None else lengths)
+        require_count("order", self.order)
+        require_positive("weight", self.weight)
+        rows = origins(np.array([len(Y)]) if lengths is None else lengths, self.order)
+        if not len(rows):
+            raise ValueError(f"These dynamics need a sequence of at least {self.order + 1} rows.")
         # Steps start at a third of the map's spread, and are mostly signal.
         params = {"variance": np.array(0.1), "noise": np.array(0.01)}
-        return params, {"origins": origins, "weight": np.array(Y.shape[1] / X0.shape[1])}
+        return params | ({"pace": np.array(3.0)} if self.order > 1 else {}), {"origins": rows}
+
+    def _steps(self, params: Arrays) -> Steps:
+        return Steps(resolve(Kernel, self.kernel), self.order, params)
 
     def log_density(self, params: Arrays, fixed: Arrays, X: Array) -> Density:
-        (U, scale), weight = _standardised(X), float(fixed["weight"])
-        dU, terms, hands = np.zeros_like(X), [], -(-len(fixed["origins"]) // _HAND)
-        for hand in (fixed["origins"][i::hands] for i in range(hands)):
-            likelihood = ExactLikelihood(RBF(), U[hand + 1] - U[hand], narrow=False)
-            value, d = likelihood(*_process(params), U[hand])
-            dU[hand] += d["X"] - d["Y"]
-            dU[hand + 1] += d["Y"]
-            terms.append({"value": value, "noise": d["noise"], "variance": d["kernel"]["variance"]})
-        dparams = {name: weight * term for name, term in total(terms).items()}
-        return dparams.pop("value"), dparams, weight * (dU - U * np.mean(dU * U)) / scale
+        value, dparams, dX = self._steps(params).log_density(X, fixed["origins"])
+        dparams = {name: self.weight * d for name, d in dparams.items()}
+        return self.weight * value, dparams, self.weight * dX
 
-    def continued(
-        self, params: Arrays, X: Array, lengths: Array, which: int, shocks: Array
-    ) -> Array:
-        (U, scale), origins = _standardised(X), _origins(lengths)
-        origins = origins[subset(len(origins), _REMEMBERED_STEPS)]
-        steps = U[origins + 1] - U[origins]
-        posterior = ExactPosterior.given(RBF(), *_process(params), U[origins], steps)
-        points = np.tile(U[lengths.cumsum()[which] - 1], (shocks.shape[1], 1))
-        paths = np.empty_like(shocks)
-        for t, shock in enumerate(shocks):
-            mean, variance = posterior.predict(points)
-            paths[t] = points = points + mean + np.sqrt(variance) * shock
-        return scale * paths + X.mean(0)
+    def flow(self, params: Arrays, X: Array, lengths: Array) -> Flow:
+        return Flow(self._steps(params), X, lengths, self.weight)
 
-
-def _origins(lengths: Array) -> Array:
-    return np.delete(np.arange(lengths.sum()), lengths.cumsum() - 1)
-
-
-def _process(params: Arrays) -> tuple[Arrays, float]:
-    kernel = {"lengthscale": np.array(1.0), "variance": params["variance"]}
-    return kernel, float(params["noise"]) + _STEP_NOISE_FLOOR
-
-
-def _standardised(X: Array) -> tuple[Array, float]:
-    centred = X - X.mean(0)
-    return centred / centred.std(), centred.std()
-
-# %% ../nbs/40_priors.ipynb #acd3a18d
+# %% ../nbs/40_priors.ipynb #e3692b75
 class Sum(Prior):
     """The sum of two log densities, also written `left + right`."""
 
@@ -205,11 +182,9 @@ class Sum(Prior):
         right = self.right.log_density(under("right", params), under("right", fixed), X)
         return left[0] + right[0], paired(left[1], right[1]), left[2] + right[2]
 
-    def weight(self, fixed: Arrays) -> float:
-        return self.left.weight(under("left", fixed)) + self.right.weight(under("right", fixed))
+    def counts_for(self, fixed: Arrays) -> float:
+        return sum(getattr(self, side).counts_for(under(side, fixed)) for side in ("left", "right"))
 
-    def continued(
-        self, params: Arrays, X: Array, lengths: Array, which: int, shocks: Array
-    ) -> Array:
-        side = "left" if "lengths" in self.left.requests else "right"
-        return getattr(self, side).continued(under(side, params), X, lengths, which, shocks)
+    def flow(self, params: Arrays, X: Array, lengths: Array) -> Flow | None:
+        left = self.left.flow(under("left", params), X, lengths)
+        return left or self.right.flow(under("right", params), X, lengths)

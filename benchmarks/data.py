@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+from scipy.integrate import odeint
 from sklearn.decomposition import PCA
 from sklearn.model_selection import train_test_split
 
@@ -66,3 +67,14 @@ def split(name: str) -> list[Array]:
     n_rows, n_columns = map(int, name.split("x"))
     Y, labels = load(f"{n_rows + min(n_rows // 4, 2000)}x{n_columns}")
     return [Y[:n_rows], Y[n_rows:], labels[:n_rows], labels[n_rows:]]
+
+
+def chaos(n_frames: int) -> Array:
+    """Lorenz's system, seen through 24 noisy, curved sensors."""
+
+    def slope(u: Array, t: float) -> tuple[float, ...]:
+        return 10 * (u[1] - u[0]), u[0] * (28 - u[2]) - u[1], u[0] * u[1] - 8 / 3 * u[2]
+
+    rng, states = np.random.default_rng(0), odeint(slope, [-5, -7, 20], 0.03 * np.arange(n_frames))
+    clean = np.tanh((states - states.mean(0)) / states.std(0) @ rng.normal(0, 0.7, (3, 24)))
+    return clean + 0.05 * rng.normal(size=clean.shape)

@@ -14,7 +14,7 @@ from typing import Any
 
 import bayesian
 import numpy as np
-from data import fashion, load, split, with_rare_groups
+from data import chaos, fashion, load, split, with_rare_groups
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
 from timing import Report, gradient_seconds, repeated, shortest_fit, timed
 
@@ -223,7 +223,7 @@ def uses(data: str) -> Report:
 
     Y, labels = load(data)
     gappy = np.where(np.random.default_rng(0).random(Y.shape) < 0.1, np.nan, Y)
-    model, sequence = BCGPLVM(), BCGPLVM(prior="dynamics", max_iter=20, tol=0)
+    model = BCGPLVM()
     with TemporaryDirectory() as folder:
         calls = {
             "Fit with 10% missing": lambda: model.fit(gappy),
@@ -232,14 +232,34 @@ def uses(data: str) -> Report:
             "residuals": lambda: model.residuals(Y),
             "sample": lambda: model.sample(len(Y)),
             "Explorer page": lambda: explore(model, labels).save(f"{folder}/page.html"),
-            "Fit with dynamics, 20 iterations": lambda: sequence.fit(Y),
-            "forecast, 100 steps": lambda: sequence.forecast(100, return_std=True),
         }
         return {"uses": {name: timed(call)[1] for name, call in calls.items()}}
+
+
+def in_time(n_frames: int) -> Report:
+    """What a user does with a recording. Each memory is the peak so far."""
+    Y, new = np.split(chaos(2 * n_frames), 2)
+    blocks, scattered = new.copy(), new.copy()
+    for first in range(100, n_frames, 300):
+        blocks[first : first + 30, :6] = blocks[first + 150 : first + 155] = np.nan
+    scattered[np.random.default_rng(0).random(new.shape) < 0.1] = np.nan
+    model, lengths = BCGPLVM(3, prior="dynamics"), [n_frames]
+    calls = {
+        "Default fit with dynamics": lambda: model.fit(Y),
+        "forecast, 100 steps with deviations": lambda: model.forecast(100, return_std=True),
+        "transform in time": lambda: model.transform(new, lengths=lengths),
+        "impute in time, two gaps in each 300": lambda: model.impute(blocks, lengths=lengths),
+        "impute in time, 10% missing": lambda: model.impute(scattered, lengths=lengths),
+    }
+    return {"uses": {name: {"seconds": timed(c)[1], "MB": peak()} for name, c in calls.items()}}
+
+
+def peak() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     report = (vars(bayesian) | globals())[sys.argv[1]](**json.loads(sys.argv[2]))
-    report["MB"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+    report["MB"] = peak()
     print(json.dumps(report, default=float))

@@ -194,6 +194,12 @@ def uses() -> Comparisons:
         )
 
 
+def sequences() -> Comparisons:
+    small, large = (once("in_time", CORES, n_frames=n)["uses"] for n in (3000, 30_000))
+    for name in small:
+        yield f"{name}, 30,000 frames", "3,000 frames", large[name], small[name]
+
+
 def command_line() -> Comparisons:
     def launches(*command: str) -> Report:
         seconds = []
@@ -208,7 +214,7 @@ def command_line() -> Comparisons:
 
 
 GROUPS = {g.__name__: g for g in (gradients, parts, races, bayesian, defaults, imputation)}
-GROUPS |= {g.__name__: g for g in (new_rows, scale, large_maps, uses, command_line)}
+GROUPS |= {g.__name__: g for g in (new_rows, scale, large_maps, uses, sequences, command_line)}
 
 
 def main() -> None:

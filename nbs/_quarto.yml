@@ -32,6 +32,8 @@ website:
             contents: data/*.ipynb
           - section: Gaussian process
             contents: gp/*.ipynb
+          - section: Time
+            contents: time/*.ipynb
           - section: Noise
             contents: noise/*.ipynb
           - section: Fit

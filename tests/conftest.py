@@ -3,6 +3,7 @@ import pytest
 
 from bcgplvm._data.columns import as_rows
 from bcgplvm._fit.fitting import Fitter
+from bcgplvm._fit.sequences import SequenceFitter
 
 
 @pytest.fixture
@@ -21,6 +22,7 @@ def begin():
         model._validate(Y, reset=True)
         previous = getattr(model, "model_", None)
         plan = model._plan(Y.shape, lengths, previous and previous.choices)
-        return next(Fitter(plan, as_rows(Y), previous).beginnings())
+        fitter = Fitter if plan.lengths is None else SequenceFitter
+        return next(fitter(plan, as_rows(Y), previous).beginnings())
 
     return begin

@@ -232,6 +232,39 @@ def test_sequences_and_forecast():
     assert "not together" in fails("fit mixed.csv --sequence kind")
 
 
+def test_frames_are_filled_placed_and_continued_in_time():
+    table = curve()
+    table.loc[[0, 20, 21], FEATURES] = table.loc[5:8, "b"] = np.nan
+    table.to_csv("lost.csv", index=False)
+    assert "--sequence" in fails("fit lost.csv")
+    assert "--sequence or --prior" in fails("impute map lost.csv --sequence kind")
+    succeeds(f"fit lost.csv -o new {QUICK} --sequence kind")
+    model, Y = load("new/model.npz"), table[FEATURES]
+    filled = rows("impute new lost.csv --sequence kind")
+    np.testing.assert_allclose(filled[FEATURES], model.impute(Y, lengths=[16, 24]))
+    assert filled.code.equals(table.code)
+    latent = rows("transform new lost.csv --sequence kind")[LATENT]
+    np.testing.assert_allclose(latent, model.embedding_)
+
+    table[:30].to_csv("recent.csv", index=False)
+    paths = rows("forecast new --after recent.csv -n 3 --paths 2 --seed 5")
+    wanted = model.forecast(3, after=Y[16:30], n_paths=2, random_state=5)
+    np.testing.assert_allclose(paths[FEATURES], np.vstack(wanted))
+    assert paths.path.tolist() == [1, 1, 1, 2, 2, 2]
+    assert "not allowed" in fails("forecast new --after recent.csv --sequence 1")
+
+
+@pytest.mark.parametrize("option", ["--sequence", "--prior dynamics"])
+def test_an_empty_row_is_a_lost_frame_unless_it_is_padding(option):
+    table = curve()[FEATURES]
+    table.loc[[0, 20]] = np.nan
+    Path("lost.csv").write_text(table.to_csv(index=False) + ",,,\n,,,\n")
+    status, _, err = bcgplvm(f"fit lost.csv -o new --max-iter 0 {option}")
+    assert (status, err) == (0, ["warning: Skipped 2 empty rows."])
+    wanted = load("new/model.npz").impute(table, lengths=[40])
+    np.testing.assert_allclose(rows("impute new lost.csv --sequence"), wanted)
+
+
 def test_plot_finds_the_labels():
     succeeds("plot map/model.npz")
     assert Path("map.png").read_bytes() == Path("map/embedding.png").read_bytes()

@@ -16,10 +16,12 @@ from sklearn.neighbors import NearestNeighbors
 from bcgplvm._io import downloads
 from bcgplvm.datasets import (
     DataUnavailableError,
+    load_dog_walk,
     load_oil,
     load_silhouettes,
     load_stick,
     load_vowels,
+    load_wifi,
 )
 
 CONTENT = b"0123456789" * 1000
@@ -186,6 +188,20 @@ def test_silhouettes():
     train, test = load_silhouettes(), load_silhouettes("test")
     assert (train.data.shape, test.data.shape) == ((1927, 163), (418, 163))
     assert [train.data[:, view].shape[1] for view in train.views.values()] == [100, 63]
+
+
+def test_dog_walk():
+    dog = load_dog_walk()
+    assert dog.data.shape == (489, len(dog.feature_names)) == (489, 93)
+    assert dog.feature_names[0] == "C7:X"
+    np.testing.assert_allclose(dog.data.reshape(489, 31, 3).mean(axis=1), 0, atol=1e-12)
+
+
+def test_wifi():
+    train, test = load_wifi(), load_wifi("test")
+    assert (train.data.shape, test.data.shape) == ((215, 30), (179, 30))
+    assert train.positions[0].tolist() == [23.4, 5.55]
+    assert np.linalg.norm(np.diff(train.positions, axis=0), axis=1).max() < 2
 
 
 def test_an_unknown_split_lists_the_choices():

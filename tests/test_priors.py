@@ -8,7 +8,7 @@ from scipy.stats import multivariate_normal, norm
 from sklearn.decomposition import PCA
 
 from bcgplvm import BCGPLVM, GPLVM, Prior, Start, load
-from bcgplvm.priors import Dynamics, Gaussian, Neighbours
+from bcgplvm.priors import Dynamics, Flat, Gaussian, Neighbours
 from bcgplvm.starts import PCAStart
 from bcgplvm.testing import check_prior, check_start
 
@@ -120,8 +120,9 @@ def test_the_built_in_densities_against_scipy():
     U = (X - X.mean(0)) / (X - X.mean(0)).std()
     before, after = np.delete(U, [4, 11], 0), np.delete(U, [0, 5], 0)
     K = 0.1 * np.exp(-((before[:, None] - before) ** 2).sum(2) / 2) + 0.011 * np.eye(10)
-    wanted = 6 / 2 * multivariate_normal(cov=K).logpdf((after - before).T).sum()
-    found = Dynamics().log_density(*Dynamics().init(Y, X, rng, lengths=np.array([5, 7])), X)
+    wanted = 3 * multivariate_normal(cov=K).logpdf((after - before).T).sum()
+    prior = Dynamics(weight=3)
+    found = prior.log_density(*prior.init(Y, X, rng, lengths=np.array([5, 7])), X)
     assert found[0] == pytest.approx(wanted)
 
 
@@ -142,7 +143,7 @@ def test_the_log_prior_of_a_sum_is_the_sum_of_its_terms(begin, terms, n_rows, co
     )
 
     def log_prior(prior):
-        objective, params = begin(model.set_params(prior=prior), Y)
+        objective, params = begin(model.set_params(prior=prior + Flat()), Y)  # a sum is as given
         params["mapping"] = {name: 1.1 * w for name, w in params["mapping"].items()}
         return objective.evaluate(params).log_prior
 
@@ -202,7 +203,7 @@ def test_smoothness_multiplies_its_term_of_a_sum(begin, curve):
 def test_a_warm_start_may_change_the_prior(curve):
     model = BCGPLVM(warm_start=True, **QUICK).fit(curve)
     assert model.set_params(prior="gaussian").fit(curve[:40]).embedding_.shape == (40, 2)
-    assert list(model.set_params(prior="dynamics").fit(curve).prior_params_) == [
+    assert list(model.set_params(prior="dynamics", smoothness=0).fit(curve).prior_params_) == [
         "variance",
         "noise",
     ]

@@ -24,6 +24,13 @@ def rows_of(model, name):
     return pd.DataFrame(rows, columns=model.feature_names_in_) if named else rows
 
 
+def with_its_prior(path):
+    model = load(path)
+    if model.lengths_ is not None:
+        model.set_params(prior__weight=model.n_features_in_ / model.n_components, smoothness=0)
+    return model
+
+
 def test_every_kind_is_there():
     assert len(FILES) == 26
 
@@ -54,7 +61,7 @@ def test_outputs_are_the_same(path, saved_again, tmp_path):
 
 @same_objective
 def test_the_objective_and_its_gradient_are_the_same(begin, path):
-    model = load(path)
+    model = with_its_prior(path)
     objective, params = begin(model, model.metadata_["rows"], model.lengths_)
     found, wanted = objective.evaluate(params), model.metadata_["evaluation"]
     # On another processor, that release's own sparse values and gradients move by up to 1e-7.
@@ -71,7 +78,7 @@ def test_the_objective_and_its_gradient_are_the_same(begin, path):
 
 @same_objective
 def test_a_warm_start_goes_on_as_it_did(path):
-    model = load(path).set_params(warm_start=True, max_iter=3)
+    model = with_its_prior(path).set_params(warm_start=True, max_iter=3)
     reached = model.history_[-1]
     model.fit(rows_of(model, "rows"), lengths=model.lengths_)
     assert model.history_[0] >= reached

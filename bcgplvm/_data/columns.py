@@ -16,7 +16,7 @@ from .gaps import Patterns, signature
 from .rows import Chunk, Rows, split
 from ..linalg import Array
 
-# %% ../../nbs/data/16_columns.ipynb #158ebed9
+# %% ../../nbs/data/16_columns.ipynb #2d627a94
 def is_dask(data: object) -> bool:
     """Whether `data` is a Dask array. Does not import Dask."""
     return type(data).__module__.startswith("dask.array")
@@ -31,7 +31,7 @@ def as_rows(data: Any) -> Rows[Chunk]:
     return Rows(split(data), data.shape)
 
 
-def checked(chunk: Chunk) -> Array:
+def checked(chunk: Chunk, in_time: bool = False) -> Array:
     """The chunk's values in double precision, provided that each row can be used."""
     Y = np.ascontiguousarray(chunk.values, dtype=float)
     if not np.isfinite(Y).all():
@@ -40,8 +40,11 @@ def checked(chunk: Chunk) -> Array:
                 f"The cell at row {chunk.span.start + row}, column {column} is infinite. "
                 "Correct it, or set it to NaN to mark it as missing."
             )
-        for row in np.flatnonzero(np.isnan(Y).all(1))[:1]:
-            raise ValueError(f"Every cell of row {chunk.span.start + row} is missing. Remove it.")
+        for row in () if in_time else np.flatnonzero(np.isnan(Y).all(1))[:1]:
+            raise ValueError(
+                f"Every cell of row {chunk.span.start + row} is missing. Remove it or, if it is a "
+                "lost frame, fit with prior='dynamics' and give lengths to impute or transform."
+            )
     return Y
 
 
@@ -56,7 +59,7 @@ def as_matrix(values: ArrayLike, name: str, *, gaps: bool = False) -> Array:
         raise ValueError(f"{name} holds {matrix[row, column]} at row {row}, column {column}.")
     return matrix
 
-# %% ../../nbs/data/16_columns.ipynb #e945f90b
+# %% ../../nbs/data/16_columns.ipynb #7da1655d
 @dataclass
 class Units:
     """Each column's `mean` and `scale`. Of that scale, the factor `common` is shared by all."""
@@ -95,11 +98,11 @@ class Survey:
     patterns: Patterns
 
     @classmethod
-    def of(cls, rows: Rows[Chunk]) -> "Survey":
+    def of(cls, rows: Rows[Chunk], in_time: bool = False) -> "Survey":
         """Survey `rows`, and raise `ValueError` if they cannot be fitted."""
 
         def first(chunk: Chunk) -> dict[str, Any]:
-            Y = checked(chunk)
+            Y = checked(chunk, in_time)
             return {
                 "counts": len(Y) - np.isnan(Y).sum(0),
                 "sums": np.nansum(Y, 0),
@@ -112,7 +115,7 @@ class Survey:
             raise ValueError(f"Every cell of column {column} is missing. Remove it.")
         mean = found["sums"] / counts
         with np.errstate(over="ignore"):
-            variance = rows.sum(lambda c: np.nansum((checked(c) - mean) ** 2, 0)) / counts
+            variance = rows.sum(lambda c: np.nansum((checked(c, in_time) - mean) ** 2, 0)) / counts
         for column in np.flatnonzero(~np.isfinite(variance))[:1]:
             raise ValueError(f"The values of column {column} are too large to square. Rescale it.")
         variance[np.sqrt(variance) <= 1e-14 * abs(mean)] = 0  # a constant, but for rounding

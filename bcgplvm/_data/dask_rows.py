@@ -17,7 +17,7 @@ from dask.delayed import delayed
 from .rows import Chunk, Passes, R, Rows, T, split, total, unmasked
 from ..linalg import Array
 
-# %% ../../nbs/data/12_dask_rows.ipynb #18d09f55
+# %% ../../nbs/data/12_dask_rows.ipynb #fef765a1
 _FAN_IN = 8  # results that one task adds up, so that no worker has to hold them all
 
 
@@ -59,7 +59,7 @@ class DaskRows(Rows[T]):
         return da.concatenate([da.from_delayed(p, (n, *shape), float) for p, n in pieces])
 
     def like(self, values: Array) -> da.Array:
-        return da.from_array(values, chunks=(tuple(self.lengths), -1))
+        return da.from_array(values, chunks=(tuple(self.lengths), *values.shape[1:]))
 
     def sweep(self, visit: Callable[[T], Passes]) -> tuple[Any, Callable[[Any], Any]]:
         return self._sweep_twice(visit)

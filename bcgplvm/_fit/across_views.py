@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['Crossing', 'crossings']
 
-# %% ../../nbs/fit/59_across_views.ipynb #39f4cd2e
+# %% ../../nbs/fit/59_across_views.ipynb #fd586844
 from typing import NamedTuple
 
 import numpy as np
 
 from .._data.neighbours import subset
 from .._data.threads import thread_map
-from .calibration import Sample
+from .calibration import Sample, in_runs
 from .._noise.balance import Balance
 from .._noise.mixture import Mixture, in_tiles
 from ..linalg import Array
@@ -62,8 +62,8 @@ class Crossing(NamedTuple):
         mean, variance = _blended(cells[at], averaged[:, :, self.columns], self.share)
         cells[at] = mean, self.stretch * variance
 
-# %% ../../nbs/fit/59_across_views.ipynb #5d582c46
-_FOLDS, _RUNS = 5, 20
+# %% ../../nbs/fit/59_across_views.ipynb #7852bc7e
+_FOLDS = 5
 _PROBES = 20, 1000  # fewer rows say nothing of a 95% interval, and more would add little
 
 
@@ -94,7 +94,7 @@ def crossings(data: Sample, balance: Balance, views: list[Array]) -> list[Crossi
     """A crossing to each of the `views` that enough rows of the sample share with another."""
     seen, numbers = ~np.isnan(data.Y), np.arange(len(data.Y))
     has = np.array([seen[:, columns].any(1) for columns in views])
-    fold_of, paired = numbers * _RUNS // len(numbers) % _FOLDS, has & (has.sum(0) > 1)
+    fold_of, paired = in_runs(len(numbers), _FOLDS), has & (has.sum(0) > 1)
     # Each fold must leave some donors.
     usable = [
         v for v, rows in enumerate(paired) if rows.sum() >= _PROBES[0] and np.ptp(fold_of[rows])

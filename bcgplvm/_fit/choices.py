@@ -27,7 +27,7 @@ from ..mappings import Mapping
 from ..parts import snapshot
 from ..priors import Prior
 
-# %% ../../nbs/fit/54_choices.ipynb #ea6af977
+# %% ../../nbs/fit/54_choices.ipynb #7da9aec8
 SPARSE = {"vfe": VFE, "fitc": FITC, "bound": Bound}
 _INDUCING = 100, 250
 _CHEAP_STEP = RESOLVED_ROWS * _INDUCING[1] ** 2
@@ -56,6 +56,11 @@ class Choices:
         if self.approximation == "bound":
             return Parts(Uncertain(latents), solver, Divergence(self.prior))
         return Parts(latents, solver, self.prior)
+
+    @property
+    def in_time(self) -> bool:
+        """Whether the rows are sequences."""
+        return "lengths" in self.prior.requests
 
     def units(self, survey: Survey) -> Units:
         """The units of a fit to the rows of this `survey`."""

@@ -5,16 +5,16 @@
 # %% auto #0
 __all__ = ['Fit', 'Fitter']
 
-# %% ../../nbs/fit/62_fitting.ipynb #31313a11
+# %% ../../nbs/fit/62_fitting.ipynb #4a51dc00
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from .._data.columns import checked
+from .._data.columns import Units
 from .._data.neighbours import subset
 from .._data.rows import Chunk, Rows, take
-from .._data.training_set import SAMPLE_ROWS, TrainingSet
+from .._data.training_set import SAMPLE_ROWS, Guess, TrainingSet
 from .calibration import Sample
 from .diagnosis import complaint
 from .local_model import LocalModel
@@ -45,17 +45,8 @@ class Fit(NamedTuple):
     gross_errors: Array
     complaint: str | None
 
-# %% ../../nbs/fit/62_fitting.ipynb #eb78eddf
+# %% ../../nbs/fit/62_fitting.ipynb #70fa71a4
 _PROBES = 1000  # enough rows to find a mean squared error
-
-
-def _screened(plan: Plan, rows: Rows[Chunk], previous: Model | None) -> Screened:
-    table = Screened.untouched(rows)
-    if not plan.local_noise:
-        return table
-    if plan.lengths is not None or (previous and previous.choices.n_rows == rows.shape[0]):
-        return table.mended()
-    return table.mended().distinct(plan.choices.n_components + 1, plan.tolerated_copies)
 
 
 def _unexplained(Y: Array, X: Array) -> float:
@@ -64,7 +55,7 @@ def _unexplained(Y: Array, X: Array) -> float:
     share = np.mean((Y[rows] - mean_around(Y, X, rows)) ** 2) / Y.var()
     return float(share) if share > 0.5 else 0.0
 
-# %% ../../nbs/fit/62_fitting.ipynb #0986a498
+# %% ../../nbs/fit/62_fitting.ipynb #861f621b
 _SHAKE = 0.2  # of the map's spread: enough to change neighbours, and not the layout
 
 
@@ -72,18 +63,35 @@ class _Beginner:
     """Sets up the runs of a fit to `rows`, from the `previous` model if there is one."""
 
     def __init__(self, plan: Plan, rows: Rows[Chunk], previous: Model | None = None) -> None:
-        self.given, self.previous, self.table = rows, previous, _screened(plan, rows, previous)
+        self.given, self.previous = rows, previous
+        self.table = self._screened(plan)
         rows, survey = self.table.rows, self.table.survey
         plan = plan.for_rows(np.unique(self.table.places, return_index=True)[1])
         solver = plan.choices.parts(len(survey.patterns)).solver
         solver.check(rows.shape[0], len(survey.patterns))
         units = previous.units if previous else plan.choices.units(survey)
-        self.data = TrainingSet.of(solver.arrange(rows), survey, units)
+        self.data = TrainingSet.of(solver.arrange(rows), survey, units, self._guess(plan, units))
         self.plan = plan.seeing(self.data.sample)
         self.parts = self.plan.choices.parts(len(survey.patterns))
         self.log_jacobian = float(-survey.counts @ np.log(units.scale))
         self.centre, sketch = survey.mean, self.data.sketch
         self.offered = {"lengths": plan.lengths, "smoothness": plan.smoothness, "sketch": sketch}
+
+    def _screened(self, plan: Plan) -> Screened:
+        table = Screened.untouched(self.given)
+        if not plan.local_noise:
+            return table
+        if self.previous and self.previous.choices.n_rows == self.given.shape[0]:
+            return table.mended()
+        return table.mended().distinct(plan.choices.n_components + 1, plan.tolerated_copies)
+
+    def _guess(self, plan: Plan, units: Units) -> Guess | None:
+        """A first guess at the gaps, if there is a better one than from like rows."""
+        return None
+
+    def _placed(self, model: Model) -> Array:
+        """Where the `model` puts the rows that are fitted."""
+        return self.data.rows.gather(lambda piece: model.place(piece.values))
 
     def _objective(self, outset: Outset) -> Objective:
         return Objective(self.parts, self.data, outset, **self.offered)
@@ -91,7 +99,7 @@ class _Beginner:
     def _renewed(self, model: Model) -> tuple[Outset, Parameters]:
         """The `model`'s map, set up again on the present rows."""
         data, (latents, solver, _), rng = self.data, self.parts, self.plan.rng
-        X = self.plan.start.resumed(data, data.rows.gather(lambda one: model.place(one.values)))
+        X = self.plan.start.resumed(data, self._placed(model))
         weights, fixed, X0 = latents.init(data, GivenStart(X), X[data.sampled], rng)
         params = solver.propose(model.params, lambda: X0) or model.params
         outset = Outset(weights, fixed, model.outset.seed, self.centre)
@@ -127,7 +135,7 @@ class _Beginner:
             objective = self._objective(outset)
             yield objective, params | {"prior": objective.prior_params}
 
-# %% ../../nbs/fit/62_fitting.ipynb #817601fa
+# %% ../../nbs/fit/62_fitting.ipynb #257b516e
 _HEAT = 100  # iterations: after fewer, the leader often still changes
 _POLISH = 3  # times `tol`: after a rehearsal, steps are dear and have little to gain
 
@@ -163,7 +171,7 @@ class Fitter(_Beginner):
     def _of_every_row(self, model: Model, X: Array) -> Array:
         """The embedding of the user's table, from the points `X` of the rows that were fitted."""
         if self.data.guess and model.latents.carries_over:  # it fills gaps better than that guess
-            X = self.data.rows.gather(lambda piece: model.place(piece.values))
+            X = self._placed(model)
         X = X[self.table.places]
         if len(mended := np.unique(self.table.gross_errors[:, 0])):
             X[mended] = model.place(np.asarray(take(self.given, mended), float))
@@ -172,7 +180,7 @@ class Fitter(_Beginner):
     def _deviations(self, model: Model) -> Array | None:
         if not model.latents.uncertain:
             return None
-        return self.given.gather(lambda chunk: model.locate(checked(chunk))[:, 1])
+        return self.given.gather(lambda chunk: model.locate(np.asarray(chunk.values, float))[:, 1])
 
     def _finish(self, run: Run, interrupted: bool) -> Fit:
         objective, params, data = run.loss.objective, run.loss.layout.unflatten(run.x), self.data

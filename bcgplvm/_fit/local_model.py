@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['LocalModel', 'state_of', 'restored']
 
-# %% ../../nbs/fit/60_local_model.ipynb #7ed6dfe1
+# %% ../../nbs/fit/60_local_model.ipynb #0e7467da
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -19,9 +19,10 @@ from .model import Model
 from .objective import Outset
 from .._noise.gross_errors import Fences
 from .._noise.predictive import Predictive
+from .._time.frames import Recording
 from ..linalg import Array
 
-# %% ../../nbs/fit/60_local_model.ipynb #c5c339df
+# %% ../../nbs/fit/60_local_model.ipynb #ba91da27
 _FURTHEST = 1e30  # in scaled units: a cell beyond is no odder, and would overflow
 
 
@@ -47,6 +48,9 @@ class LocalModel(Model):
 
     def _scaled(self, Y: Array) -> Array:
         return self.units.scaled(Y).clip(-_FURTHEST, _FURTHEST)
+
+    def strays(self, Y: Array) -> Array:
+        return self.fences.beyond(Y)
 
     def _legible(self, Y: Array) -> Array:
         Y = self.fences.without_slips(Y)
@@ -82,12 +86,13 @@ class LocalModel(Model):
         mean, variance = self.predictive.cells(Y := self._scaled(Y))
         return (Y - mean) / np.sqrt(variance)
 
-# %% ../../nbs/fit/60_local_model.ipynb #f397bcdd
+# %% ../../nbs/fit/60_local_model.ipynb #98ecc777
 def state_of(model: Model) -> dict[str, Any]:
     """Everything in the model, as plain values, arrays and parts."""
     state = _fields(model)
     state |= {"choices": vars(model.choices), "units": vars(model.units)}
     state |= {"outset": model.outset._asdict(), "posterior": model.posterior.state()}
+    state["recording"] = model.recording and model.recording._asdict()
     if "predictive" in state:
         state["local"] = state.pop("fences")._asdict(), state.pop("predictive").state()
         state["crossings"] = [crossing._asdict() for crossing in state["crossings"]]
@@ -99,7 +104,8 @@ def restored(state: dict[str, Any]) -> Model:
     choices = Choices(**state["choices"])
     posterior = choices.parts().solver.restore(state["params"], state["posterior"])
     state = state | {"units": Units(**state["units"]), "outset": Outset(**state["outset"])}
-    state.update(choices=choices, posterior=posterior)
+    recording = state["recording"] and Recording(**state["recording"])
+    state.update(choices=choices, posterior=posterior, recording=recording)
     if not (local := state.pop("local", None)):
         return Model(**state)
     state["crossings"] = [Crossing(**crossing) for crossing in state["crossings"]]

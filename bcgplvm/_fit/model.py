@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Model']
 
-# %% ../../nbs/fit/56_model.ipynb #6616161d
+# %% ../../nbs/fit/56_model.ipynb #09e901dc
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,11 +18,11 @@ from .choices import Choices
 from .objective import Outset
 from .._gp.deviations import deviations
 from .._gp.posterior import Predictor
+from .._time.frames import Recording
 from ..linalg import LOG_2PI, Array
 from ..parameters import Parameters
 
-# %% ../../nbs/fit/56_model.ipynb #f6a28892
-_PATHS = 200  # random continuations, which give a deviation to within about 5%
+# %% ../../nbs/fit/56_model.ipynb #4504233a
 _IDLE = 0.01  # of the variance: a map that explains less has no dimension in use
 _BETWEEN = 4  # a drawn point lies towards one of this many anchors, its own included
 
@@ -38,6 +38,7 @@ class Model:
     posterior: Predictor
     anchors: Array
     placement_variance: float = 0.0  # what version 1 files add to every variance
+    recording: Recording | None = None  # if the rows were sequences
 
     def __post_init__(self) -> None:
         self.latents = self.choices.parts().latents
@@ -57,6 +58,10 @@ class Model:
         Y, weights, fixed = self._legible(Y), self.params["mapping"], self.outset.fixed
         reach = self.latents.reach(fixed, Y, self.units, self.search)
         return self.latents.place(weights, fixed, self.units.scaled(Y), reach, self.search), reach
+
+    def strays(self, Y: Array) -> Array:
+        """Which cells of the rows `Y` the model would take for gross errors."""
+        return np.zeros(Y.shape, bool)
 
     def _legible(self, Y: Array) -> Array:
         """The rows `Y`, as the latents are to see them."""
@@ -101,20 +106,6 @@ class Model:
         X = share * self.anchors[first] + (1 - share) * self.anchors[second]
         mean, std = self._in_data_units(*self._predict(X))
         return rng.normal(mean, std)
-
-    def forecast(self, X: Array, lengths: Array, which: int, n_steps: int, with_std: bool) -> Any:
-        """The rows along the likeliest path on from a sequence in `X`, and perhaps deviations."""
-        shocks = np.random.default_rng(0).normal(size=(n_steps, 1 + _PATHS * with_std, X.shape[1]))
-        shocks[:, 0] = 0
-        paths = self.choices.prior.continued(self.params["prior"], X, lengths, which, shocks)
-        rows = self.generate(paths[:, 0], with_std=False)[:, 0]
-        if not with_std:
-            return rows
-        variance = np.empty_like(rows)
-        for step, points in enumerate(paths[:, 1:]):
-            mean, std = self._in_data_units(*self._predict(points))
-            variance[step] = ((mean - rows[step]) ** 2 + std**2).mean(0)
-        return rows, np.sqrt(variance)
 
     def noise_variance(self) -> Any:
         """The noise in the data's units, or in standardised ones. With views, that of each."""

@@ -104,7 +104,7 @@ def _locate(
 
     return X, back
 
-# %% ../../nbs/fit/52_objective.ipynb #4879fad0
+# %% ../../nbs/fit/52_objective.ipynb #af894e66
 class Evaluation(NamedTuple):
     """The two terms of the objective, and the gradient of their sum."""
 
@@ -131,7 +131,7 @@ class Objective:
             Y = data.rows.gather(Piece.centred) if self.prior.reads_data else blank
             self.prior_params, self.fixed = begin(Y, self.rows.gather(X0), rng)
         self.H = self.solver.prepare(Observed(self.rows, data.patterns))
-        self.weight = data.n_cells + self.prior.weight(self.fixed)
+        self.weight = data.n_cells + self.prior.counts_for(self.fixed)
 
     def points(self, params: Parameters) -> Array:
         """The latent point of every row."""

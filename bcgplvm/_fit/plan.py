@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['KINDS', 'resolve_part', 'generator', 'Plan', 'BayesianPlan']
 
-# %% ../../nbs/fit/55_plan.ipynb #9c5b99a0
+# %% ../../nbs/fit/55_plan.ipynb #023f52f8
 import warnings
 from collections.abc import Collection
 from copy import deepcopy
@@ -22,12 +22,13 @@ from .._gp.exact import SMALL_ROWS
 from .._gp.expectations import terms_of
 from .._gp.solver import NOISE_FLOOR
 from .._noise.screening import rounding_floor
+from .._time.frames import checked_lengths
 from ..kernels import Kernel, Linear, Matern52
 from ..linalg import Array
 from ..mappings import LinearMapping, Mapping
 from ..optimisers import Optimiser
 from ..parts import Part, require_count, require_positive
-from ..priors import Flat, Gaussian, Neighbours, Prior
+from ..priors import Dynamics, Flat, Gaussian, Neighbours, Prior
 from ..registry import resolve
 from bcgplvm.starts import (
     AlignedStart,
@@ -75,7 +76,7 @@ def generator(random_state: Any) -> np.random.Generator:
         require_count("random_state", random_state, least=0)
     return np.random.default_rng(random_state)
 
-# %% ../../nbs/fit/55_plan.ipynb #8bedd3d7
+# %% ../../nbs/fit/55_plan.ipynb #7003bd77
 def _check_numbers(asked: SimpleNamespace, shape: tuple[int, ...], spare: int) -> None:
     for name, least in ("n_components", 1), ("n_init", 1), ("max_iter", 0):
         require_count(name, getattr(asked, name), least)
@@ -133,20 +134,14 @@ def _lengths(given: Any, n_rows: int, prior: Prior) -> Array | None:
         if given is not None:
             raise ValueError("lengths describes sequences, which need prior='dynamics'.")
         return None
-    lengths = np.ravel(n_rows if given is None else given)
-    for length in lengths.tolist():
-        require_count("Each sequence's length", length)
-    if lengths.sum() != n_rows:
-        raise ValueError(f"lengths adds up to {lengths.sum()}, but there are {n_rows} rows.")
-    if lengths.max() < 2:
-        raise ValueError("Dynamics need a sequence of at least two rows.")
-    return lengths
+    return checked_lengths(n_rows if given is None else given, n_rows)
 
-# %% ../../nbs/fit/55_plan.ipynb #fbe5ae38
+# %% ../../nbs/fit/55_plan.ipynb #c9e91c69
 class Plan:
     """An estimator's `settings`, made definite for data of one `shape`, or else refused."""
 
     spare_dimensions = 0  # how many are allowed even if the data has no room for them
+    guards_paths = True
 
     def __init__(
         self,
@@ -166,8 +161,15 @@ class Plan:
         self.start = _start(asked.init, (n_rows, asked.n_components), classical)
         prior = prior or _auto_prior(self.start, mapping, not automatic)
         self.lengths, self.smoothness = _lengths(lengths, n_rows, prior), asked.smoothness
+        tears = (
+            self.guards_paths
+            and isinstance(prior, Dynamics)
+            and (not mapping or mapping.follows_rows)
+        )
+        self.guarded = bool(tears and self.smoothness)
+        prior = Neighbours() + prior if self.guarded else prior
         smooth = "smoothness" in prior.requests
-        if self.smoothness != 1 and not smooth:
+        if self.smoothness != 1 and not (smooth or tears):
             raise ValueError("smoothness has no effect on this prior. Add prior='neighbours'.")
 
         # Copies, so that a later `set_params` does not reach the fitted model.
@@ -239,11 +241,12 @@ class Plan:
             plan.choices.noise_floor = max(NOISE_FLOOR, rounding_floor(sample.scaled()))
         return plan
 
-# %% ../../nbs/fit/55_plan.ipynb #ce0d477b
+# %% ../../nbs/fit/55_plan.ipynb #ce6d35fb
 class BayesianPlan(Plan):
     """The plan of a `BayesianGPLVM`, whose `views` are arrays of column numbers."""
 
     spare_dimensions = 10
+    guards_paths = False  # the neighbour prior would outweigh the divergence
 
     def _with_defaults(self, settings: dict[str, Any], flat: bool) -> dict[str, Any]:
         self.may_lie_flat = False

@@ -98,7 +98,7 @@ def _both(mean: Arrays, std: Arrays, level: Array) -> Arrays:
 def _of_means(weights: Arrays, fixed: Arrays) -> tuple[Arrays, Arrays]:
     return under("mean", weights), under("inner", fixed)
 
-# %% ../../nbs/fit/51_uncertain.ipynb #2ebba025
+# %% ../../nbs/fit/51_uncertain.ipynb #d2780f35
 class Divergence(Prior):
     """Minus the divergence from a unit Gaussian, plus the log density `on_means`."""
 
@@ -118,8 +118,8 @@ class Divergence(Prior):
     def prepare(self, fixed: Arrays, Y: Array, X0: Array) -> Arrays:
         return self.on_means.prepare(fixed, Y, np.hsplit(X0, 2)[0])
 
-    def weight(self, fixed: Arrays) -> float:
-        return self.on_means.weight(fixed)
+    def counts_for(self, fixed: Arrays) -> float:
+        return self.on_means.counts_for(fixed)
 
     def log_density(self, params: Arrays, fixed: Arrays, X: Array) -> Density:
         mean, variance = np.hsplit(X, 2)

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pooch
 
-# %% ../../nbs/io/68_downloads.ipynb #5ea089c4
+# %% ../../nbs/io/68_downloads.ipynb #3548dd1f
 GPMAT_URL = (
     "https://raw.githubusercontent.com/SheffieldML/GPmat/"
     "4b5914a38ecbad9fb7a13a3392970bfc28c9d911/datasets/data"
@@ -58,6 +58,16 @@ SOURCES = {
             )
         },
         f"{DATASETS_URL}/ankur_pose_data",
+    ),
+    "dog_walk": Source(
+        "Motion capture of a dog walk: ACCAD, Ohio State University (terms as for 'Figure Run 1').",
+        {"dogwalkTXT.ZIP": "1af4e1157a4896f842662c40e08523845ecb561711a64e0f027b27cf47c696ea"},
+        f"{DATASETS_URL}/osu_accad",
+    ),
+    "wifi": Source(
+        "WiFi strengths: Ferris, Fox and Lawrence, IJCAI 2007 (no terms stated).",
+        {"uw-floor.txt": "8daa925f365d9101c75ee89ccf51519159e6d105b19827bb60a30f1042a41ad6"},
+        f"{DATASETS_URL}/robot_wireless",
     ),
 }
 

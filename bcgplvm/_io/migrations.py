@@ -16,7 +16,7 @@ from ..landmarks import LandmarkMapping
 from ..linalg import Arrays
 from ..priors import Dynamics, Flat
 
-# %% ../../nbs/io/66_migrations.ipynb #f7121950
+# %% ../../nbs/io/66_migrations.ipynb #ae111bfb
 RETIRED = {"bcgplvm.mappings.Coordinates"}  # classes that a file may name, and that stand for None
 
 
@@ -61,7 +61,11 @@ def _from_version_1(content: dict[str, Any]) -> None:
     choices |= {"n_inducing": settings["n_inducing"], "standardise": bool(settings["standardise"])}
     kept = {n: old[n] for n in ("units", "params", "posterior", "anchors", "placement_variance")}
     outset = {"weights": old["origin"], "fixed": fixed, "seed": 0, "centre": old["units"]["mean"]}
+    frames = np.empty((0, len(outset["centre"])))
+    recording = {"prints": np.empty(0, np.uint64), "lengths": np.empty(0, int)}
+    recording |= {"values": frames, "gaps": np.isnan(frames)}
     content["model"] = kept | {"choices": choices, "outset": outset}
+    content["model"]["recording"] = recording if params["prior"] else None
     content["attributes"]["gross_errors_"] = np.empty((0, 2), int)
 
 

@@ -40,7 +40,7 @@ def rounding_floor(Y: Array) -> float:
     repeat = len(np.unique(fingerprints(Y))) < len(Y)
     return float(rounding(Y).mean()) if repeat and repeats_by_chance(Y) else 0.0
 
-# %% ../../nbs/noise/48_screening.ipynb #f3304567
+# %% ../../nbs/noise/48_screening.ipynb #4f30fec2
 class Screened(NamedTuple):
     """The `rows` to fit. Row `n` of the table is their row `places[n]`."""
 
@@ -51,18 +51,18 @@ class Screened(NamedTuple):
     gross_errors: Array
 
     @classmethod
-    def untouched(cls, rows: Rows[Chunk]) -> "Screened":
+    def untouched(cls, rows: Rows[Chunk], in_time: bool = False) -> "Screened":
         """The table as it is, provided that it can be fitted."""
         fences = Fences(np.zeros(1), np.zeros(1), margin=np.full(1, np.inf))
-        return cls(rows, Survey.of(rows), np.arange(rows.shape[0]), fences, np.empty((0, 2), int))
+        survey = Survey.of(rows, in_time)
+        return cls(rows, survey, np.arange(rows.shape[0]), fences, np.empty((0, 2), int))
 
     def mended(self) -> "Screened":
         """The table without its gross errors."""
         fences, cells = fenced(self.rows)
         rows = self.rows.map(fences.mended) if len(cells) else self.rows
-        return Screened(
-            rows, Survey.of(rows) if len(cells) else self.survey, self.places, fences, cells
-        )
+        survey = Survey.of(rows, in_time=True) if len(cells) else self.survey  # checked already
+        return Screened(rows, survey, self.places, fences, cells)
 
     def distinct(self, least: int, tolerated: float = 0) -> "Screened":
         """The table without copies, if they are over the `tolerated` share and `least` remain."""

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['fit', 'demo']
 
-# %% ../../nbs/cli/84_fit_commands.ipynb #451af9c5
+# %% ../../nbs/cli/84_fit_commands.ipynb #ce43b9ba
 import warnings
 from argparse import Namespace
 from collections.abc import Iterator
@@ -17,8 +17,9 @@ import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
 from .. import metrics
+from .._fit.plan import resolve_part
 from .._noise.gross_errors import GrossErrorWarning, name_cells
-from .commands import as_input, load_model, read_rows, read_rows_for
+from .commands import as_input, in_sequences, load_model, read_rows, read_rows_for
 from bcgplvm.cli.outputs import (
     as_labels,
     check_names,
@@ -33,7 +34,7 @@ from bcgplvm.cli.outputs import (
 from .tables import Table, listed
 from ..estimators import BCGPLVM, GPLVM, BayesianGPLVM
 
-# %% ../../nbs/cli/84_fit_commands.ipynb #04eb5db8
+# %% ../../nbs/cli/84_fit_commands.ipynb #cad28dc5
 def _model(args: Namespace) -> GPLVM:
     parameters = args.parameters | dict(args.set)
     free = "mapping" in parameters and parameters["mapping"] is None
@@ -55,17 +56,6 @@ def _folder(args: Namespace, name: str) -> Path:
     ):
         args.overwrite = True  # to resume a model into its own folder is to ask for that
     return folder
-
-
-def _lengths(names: pd.Series) -> list[int]:
-    """The number of rows in each run of one name."""
-    starts = names[names != names.shift()]
-    if len(again := starts[starts.duplicated()]):
-        raise ValueError(
-            f"The rows of sequence {again.iloc[0]!r} are not together. "
-            f"Sort the table by {names.name!r} and then by time."
-        )
-    return [int(length) for length in np.diff([*starts.index, len(names)])]
 
 # %% ../../nbs/cli/84_fit_commands.ipynb #bb4bc448
 def _views(table: Table, groups: list[str]) -> list[list[int]]:
@@ -117,7 +107,7 @@ def _report(model: GPLVM, table: Table, labels: pd.Series | None) -> Iterator[tu
         paths = np.split(X, np.cumsum(lengths)[:-1])
         yield "jump", f"{max((metrics.jump(x) for x in paths if len(x) > 1), default=1):.1f}"
 
-# %% ../../nbs/cli/84_fit_commands.ipynb #7746625e
+# %% ../../nbs/cli/84_fit_commands.ipynb #e8a84af4
 def _save(model: GPLVM, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
@@ -183,15 +173,17 @@ def fit(args: Namespace) -> None:
         for role in ("label", "sequence"):
             if getattr(args, role) is None:
                 setattr(args, role, model.metadata_.get(role))
+    if model.prior != "auto" and "lengths" in resolve_part("prior", model.prior).requests:
+        args.sequence = args.sequence or ""
     table = read_rows_for(model, args) if args.resume else read_rows(args)
+    table, lengths = in_sequences(table, args.sequence)
     if args.view:
         model.set_params(views=_views(table, args.view))
-    metadata, lengths = {}, None
+    metadata = {}
     if args.label is not None:
         metadata["label"] = table.column(args.label).name
-    if args.sequence is not None:
-        names = table.column(args.sequence)
-        metadata["sequence"], lengths = names.name, _lengths(names)
+    if args.sequence:
+        metadata["sequence"] = table.column(args.sequence).name
     _fit(model, table, args, folder, metadata, lengths)
 
 # %% ../../nbs/cli/84_fit_commands.ipynb #39d4d34c

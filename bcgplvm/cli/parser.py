@@ -112,7 +112,7 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
     add("--drop-lines", type=_lines, metavar="1-3,61", help="lines to leave out, by number")
     add("--encoding", metavar="NAME", help="such as cp1252 or utf-16 (default: UTF-8)")
 
-# %% ../../nbs/cli/85_parser.ipynb #866259d6
+# %% ../../nbs/cli/85_parser.ipynb #40a88f07
 def build_parser() -> argparse.ArgumentParser:
     """The parser of `bcgplvm` and all its commands."""
     parser = _Parser(
@@ -147,7 +147,6 @@ def build_parser() -> argparse.ArgumentParser:
     demo.add_argument("name", nargs="?", default="digits", choices=names, help="(default: digits)")
     _add_fitting(demo)
     fit = command("fit", "fit_commands", "fit a model to a table", "table")
-    fit.add_argument("--sequence", metavar="COLUMN", help="names each row's sequence, for dynamics")
     description = "a group with lengthscales of its own, as a,b or first:last; repeatable"
     fit.add_argument("--view", action="append", default=[], metavar="COLUMNS", help=description)
     _add_fitting(fit)
@@ -160,13 +159,24 @@ def build_parser() -> argparse.ArgumentParser:
     impute = writes_rows("impute", "fill in missing values", "table")
     writes_rows("score", "give each row its log density, p-value and oddest column", "table")
     sample = writes_rows("sample", "generate rows")
-    sample.add_argument("--seed", type=int, default=0, metavar="N", help="(default: 0)")
     forecast = writes_rows("forecast", "continue a sequence")
-    forecast.add_argument("--sequence", type=_count, metavar="N", help="from 1 (default: the last)")
+    add = forecast.add_mutually_exclusive_group().add_argument
+    description = "which fitted one, from 1 (default: the last)"
+    add("--sequence", dest="number", type=_count, default=0, metavar="N", help=description)
+    add("--after", dest="table", type=Path, metavar="TABLE", help="recent rows to continue instead")
+    _add_reading(forecast)
+    spread = forecast.add_mutually_exclusive_group()
+    spread.add_argument("--paths", type=_count, metavar="N", help="give this many random paths")
     for sub in (sample, forecast):
         sub.add_argument("-n", "--rows", type=_count, default=10, metavar="N", help="(default: 10)")
-    for sub in (transform, reconstruct, impute, forecast):
-        sub.add_argument("--std", action="store_true", help="add each column's standard deviation")
+        sub.add_argument("--seed", type=int, default=0, metavar="N", help="(default: 0)")
+    description = "the rows are in time order, in one sequence or in one for each name in COLUMN"
+    for sub in (fit, transform, impute):
+        sub.add_argument("--sequence", nargs="?", const="", metavar="COLUMN", help=description)
+    for options in (transform, reconstruct, impute, spread):
+        options.add_argument(
+            "--std", action="store_true", help="add each column's standard deviation"
+        )
 
     plot = command("plot", "commands", "draw the latent map, or a page to explore it", "model")
     add = plot.add_argument

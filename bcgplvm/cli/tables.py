@@ -24,7 +24,7 @@ from numpy.typing import NDArray
 
 from .dialects import Dialect, Format, infer_dialect, looks_numeric
 
-# %% ../../nbs/cli/81_tables.ipynb #e9b0b2e3
+# %% ../../nbs/cli/81_tables.ipynb #c1ce8ba5
 @dataclass(frozen=True)
 class Table:
     """The features of a table, and the columns that travel with its rows."""
@@ -55,6 +55,7 @@ class Roles:
     carry: Sequence[str] = ()  # never features
     keep: Sequence[str] = ()  # features, even if they look like identifiers
     features: Sequence[str] | None = None  # exactly these, in this order, if there is a header
+    in_time: bool = False  # whether a row with no values is kept, as a lost frame
 
 
 def _find(column: str, names: Sequence[str]) -> str:
@@ -152,9 +153,9 @@ def _features(dialect: Dialect, names: list[str], roles: Roles) -> list[str]:
         raise ValueError("no column is left to fit. Name those to fit with --feature.")
     return features
 
-# %% ../../nbs/cli/81_tables.ipynb #b08d77b5
+# %% ../../nbs/cli/81_tables.ipynb #fff5c5ae
 def _check_rows(
-    path: Path, form: Format, names: list[str], features: list[str], skip: float
+    path: Path, form: Format, names: list[str], features: list[str], in_time: bool, skip: float
 ) -> None:
     """Raise an error for the first faulty row, trusting the cells of the first `skip` rows."""
     position = {name: j for j, name in enumerate(names)}
@@ -170,8 +171,11 @@ def _check_rows(
                 raise ValueError(
                     f"line {line} has {len(cells)} cells, not {len(names)}. Correct it, or {drop}."
                 )
-            elif all(cells[j] in missing for j in columns):
-                raise ValueError(f"line {line} has only missing values. Fill one in, or {drop}.")
+            elif not in_time and all(cells[j] in missing for j in columns):
+                raise ValueError(
+                    f"line {line} has only missing values. Fill one in, or {drop}. "
+                    "If it is a lost frame, give --sequence."
+                )
             elif count >= skip:
                 for j in columns:
                     cell = cells[j].replace(form.thousands or "", "")
@@ -180,7 +184,7 @@ def _check_rows(
                             f"line {line}, column {names[j]!r}: {cells[j][:40]!r} is not a finite "
                             f"number. {_remedy(cells[j], names[j])}, or {drop}."
                         )
-    if empty:
+    if empty and not in_time:
         warnings.warn(
             f"{path}: skipped {len(empty)} empty rows, the first on line {empty[0]}.", stacklevel=2
         )
@@ -193,8 +197,10 @@ def _remedy(cell: str, name: str) -> str:
         return f"Write it plainly, or give --id {name!r} not to fit the column"
     return f"Give --na={cell[:40]!r} if it means missing, or --id {name!r} not to fit the column"
 
-# %% ../../nbs/cli/81_tables.ipynb #8748f12b
-def _read_rows(path: Path, form: Format, names: list[str], features: list[str]) -> Table:
+# %% ../../nbs/cli/81_tables.ipynb #8cb41df6
+def _read_rows(
+    path: Path, form: Format, names: list[str], features: list[str], in_time: bool
+) -> Table:
     position = {name: j for j, name in enumerate(names)}
     numeric = [position[name] for name in features]
     text = sorted(set(position.values()) - set(numeric))
@@ -219,17 +225,17 @@ def _read_rows(path: Path, form: Format, names: list[str], features: list[str]) 
                 values, words = block[numeric].to_numpy(), block[text]
                 if np.isinf(values).any() or not isinstance(block.index, pd.RangeIndex):
                     raise ValueError("a number is too large, or a row is too long.")
-                void = np.isnan(values).all(axis=1)
+                void = np.isnan(values).all(axis=1) & (not in_time)
                 short = block[last].isna() | block[last].eq("")
                 doubt = doubt or void.any() or short.any() or block[spare].ne("").any()
                 buffer += values[~void].tobytes()
                 blocks.append(words[~void])
                 rows += len(block)
         except ValueError:
-            _check_rows(path, form, names, features, skip=rows)
+            _check_rows(path, form, names, features, in_time, skip=rows)
             raise
     if doubt:  # of the rows without values, this lets only wholly empty ones pass
-        _check_rows(path, form, names, features, skip=np.inf)
+        _check_rows(path, form, names, features, in_time, skip=np.inf)
     if not buffer:
         raise ValueError("there are no rows below the header.")
     carried = pd.concat(blocks, ignore_index=True).map(_unescape)
@@ -241,11 +247,12 @@ def _read_rows(path: Path, form: Format, names: list[str], features: list[str]) 
         order=names,
     )
 
-# %% ../../nbs/cli/81_tables.ipynb #282a78bb
+# %% ../../nbs/cli/81_tables.ipynb #14c34d89
 def _read_text(path: Path, form: Format, roles: Roles) -> Table:
     dialect = infer_dialect(path, form)
     names = _column_names(dialect)
-    table = _read_rows(path, dialect.form, names, _features(dialect, names, roles))
+    features = _features(dialect, names, roles)
+    table = _read_rows(path, dialect.form, names, features, roles.in_time)
     if dialect.title:
         warnings.warn(f"{path}: skipped a title, down to line {dialect.title[-1]}.", stacklevel=2)
     above, last = table.values[:-1], table.values[-1]
