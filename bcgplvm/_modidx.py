@@ -962,6 +962,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                               'bcgplvm.base._Rowwise._apply': ('base.html#_rowwise._apply', 'bcgplvm/base.py'),
                               'bcgplvm.base._Rowwise._apply_in_time': ('base.html#_rowwise._apply_in_time', 'bcgplvm/base.py'),
                               'bcgplvm.base._Rowwise._as_output': ('base.html#_rowwise._as_output', 'bcgplvm/base.py'),
+                              'bcgplvm.base._Rowwise._frames': ('base.html#_rowwise._frames', 'bcgplvm/base.py'),
                               'bcgplvm.base._Rowwise._validate': ('base.html#_rowwise._validate', 'bcgplvm/base.py'),
                               'bcgplvm.base._Rowwise._with_std': ('base.html#_rowwise._with_std', 'bcgplvm/base.py')},
             'bcgplvm.cli.commands': { 'bcgplvm.cli.commands._begin': ('cli/commands.html#_begin', 'bcgplvm/cli/commands.py'),

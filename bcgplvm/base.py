@@ -35,7 +35,7 @@ from ._time.frames import Frames, checked_lengths
 from .linalg import Array, Arrays
 from .parts import require_count
 
-# %% ../nbs/69_base.ipynb #53903a97
+# %% ../nbs/69_base.ipynb #2a2dfa4a
 class _Rowwise(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Checks the user's rows, and applies functions to them."""
 
@@ -53,10 +53,13 @@ class _Rowwise(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
     def _apply(self, function: Callable[[Array], Array], data: Any, *shape: int) -> Any:
         return as_rows(data).stack(lambda chunk: function(checked(chunk)), *shape)
 
+    def _frames(self, data: Any, lengths: Any) -> Frames:
+        lengths = checked_lengths(lengths, data.shape[0])
+        return Frames(as_rows(data).gather(partial(checked, in_time=True)), lengths)
+
     def _apply_in_time(self, function: Callable[[Frames], Array], data: Any, lengths: Any) -> Any:
-        rows, lengths = as_rows(data), checked_lengths(lengths, data.shape[0])
         with cores():
-            return rows.like(function(Frames(rows.gather(partial(checked, in_time=True)), lengths)))
+            return as_rows(data).like(function(self._frames(data, lengths)))
 
     def _with_std(self, method: Callable[..., Array], data: Any, with_std: bool) -> Any:
         shape = 1 + bool(with_std), self.n_features_in_
@@ -76,15 +79,13 @@ class _Rowwise(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         tags.input_tags.allow_nan = True
         return tags
 
-# %% ../nbs/69_base.ipynb #12b19359
+# %% ../nbs/69_base.ipynb #fbd7f450
 class _Predictor(_Rowwise):
     """What a fitted model says of rows and of latent points."""
 
     model_: Model
 
     def _timeline(self) -> Timeline:
-        if self.lengths_ is None:
-            raise ValueError("Sequences need a model that was fitted with prior='dynamics'.")
         return timeline(self.model_, np.asarray(self.embedding_), self.lengths_)
 
     def transform(self, X: ArrayLike, *, lengths: ArrayLike | None = None) -> Any:
@@ -198,7 +199,7 @@ class _Critic(_Predictor):
         data = self._validate(X)
         return self._apply(self._local().residuals, data, self.n_features_in_)
 
-# %% ../nbs/69_base.ipynb #2f30e484
+# %% ../nbs/69_base.ipynb #38e77ae1
 class _Generator(_Critic):
     """Rows that a fitted model makes up."""
 
@@ -261,7 +262,7 @@ class _Generator(_Critic):
             if recent is None:
                 future = line.after_sequence(int(sequence))
             else:
-                future = line.after(as_rows(recent).gather(partial(checked, in_time=True)))
+                future = line.after(self._frames(recent, len(recent)))
             if n_paths is not None:
                 return future.drawn(n_steps, n_paths, rng)
             return future.spread(n_steps, rng) if return_std else future.likeliest(n_steps)

@@ -86,7 +86,7 @@ class Future(NamedTuple):
         steps = islice(self.steps(n_paths, rng), n_steps)
         return np.stack([rng.normal(means, std)[1:] for means, std in steps], 1)
 
-# %% ../../nbs/fit/63_timeline.ipynb #3094b46c
+# %% ../../nbs/fit/63_timeline.ipynb #b6e1afa2
 @dataclass
 class Timeline:
     """A `model` of sequences with these `lengths`, which it puts at the points `X`."""
@@ -110,18 +110,14 @@ class Timeline:
         if (unseen := np.isnan(Y).all(0) & np.isnan(known.values).all(0)).any():
             rows = as_rows(np.where(unseen, np.nan, units.restored(cells[0])))
             mean, std = rows.gather(lambda one: self.model.impute(one.values, True)).swapaxes(0, 1)
-            cells[..., unseen] = np.array([units.scaled(mean), (std / units.scale) ** 2])[
-                ..., unseen
-            ]
+            alone = np.array([units.scaled(mean), (std / units.scale) ** 2])
+            cells[..., unseen] = alone[..., unseen]
         return cells
 
     def impute(self, frames: Frames) -> Array:
         """The frames made whole, and then their deviations, on axis 1."""
-        (mean, variance), units, gaps = (
-            self._filled(frames),
-            self.model.units,
-            np.isnan(frames.values),
-        )
+        mean, variance = self._filled(frames)
+        units, gaps = self.model.units, np.isnan(frames.values)
         std = gaps * units.scale * np.sqrt(variance)
         return np.stack([np.where(gaps, units.restored(mean), frames.values), std], 1)
 
@@ -129,7 +125,7 @@ class Timeline:
         """The latent path."""
         whole, prints = Frames(self._filled(frames)[0], frames.lengths), self.recording.prints
         own, X = fingerprints(whole.values), np.empty((len(whole.values), self.X.shape[1]))
-        known, order = np.isin(own, prints), prints.argsort(kind="stable")
+        known, order = np.isin(own, prints, kind="sort"), prints.argsort(kind="stable")
         X[known] = self.X[order[prints.searchsorted(own[known], sorter=order)]]
         if known.all():
             return X
@@ -152,29 +148,28 @@ class Timeline:
         """What follows a training sequence."""
         return self._beyond(np.split(self.X, self.lengths.cumsum()[:-1])[number])
 
-    def after(self, Y: Array) -> Future:
-        """What follows the frames `Y`."""
-        return self._beyond(self.place(Frames(Y, np.array([len(Y)]))))
+    def after(self, frames: Frames) -> Future:
+        """What follows the `frames` of one sequence."""
+        return self._beyond(self.place(frames))
 
-# %% ../../nbs/fit/63_timeline.ipynb #82414c51
+# %% ../../nbs/fit/63_timeline.ipynb #c279dbf5
 class _RecordedTimeline(Timeline):
     def _following(self, recent: Array) -> Future:
-        paths, restored = (
-            Autoregression(recent, self.recording.whole()).paths,
-            self.model.units.restored,
-        )
+        paths = Autoregression(recent, self.recording.whole()).paths
+        restored = self.model.units.restored
         return Future(lambda *random: ((restored(Y), np.zeros_like(Y)) for Y in paths(*random)))
 
     def after_sequence(self, number: int) -> Future:
         ends = np.split(self.recording.values, self.recording.lengths.cumsum()[:-1])
         return self._following(ends[number])
 
-    def after(self, Y: Array) -> Future:
-        return self._following(self._filled(Frames(Y, np.array([len(Y)])))[0])
+    def after(self, frames: Frames) -> Future:
+        return self._following(self._filled(frames)[0])
 
 
 def timeline(model: Model, X: Array, lengths: Array) -> Timeline:
-    """The timeline of a `model` of sequences."""
-    assert model.recording
+    """The timeline of a `model`, provided that it is one of sequences."""
+    if not model.recording:
+        raise ValueError("Sequences need a model that was fitted with prior='dynamics'.")
     kind = _RecordedTimeline if len(model.recording.values) else Timeline
     return kind(model, model.recording, X, lengths)

@@ -26,7 +26,7 @@ def checked_lengths(given: Any, n_rows: int) -> Array:
         raise ValueError(f"lengths adds up to {lengths.sum()}, but there are {n_rows} rows.")
     return lengths.astype(int)
 
-# %% ../../nbs/time/33_frames.ipynb #ffa7c32c
+# %% ../../nbs/time/33_frames.ipynb #cd727715
 _APART = 10_000
 
 
@@ -87,7 +87,7 @@ class Frames:
 
     def after(self, earlier: "Frames") -> tuple["Frames", Array]:
         """The `earlier` sequences and then these, and the rows that repeat none of these."""
-        repeats = np.isin(fingerprints(earlier.values), fingerprints(self.values))
+        repeats = np.isin(fingerprints(earlier.values), fingerprints(self.values), kind="sort")
         return earlier + self, np.flatnonzero(np.r_[~repeats, np.ones(len(self.values), bool)])
 
 # %% ../../nbs/time/33_frames.ipynb #691eac57

@@ -153,7 +153,7 @@ def _features(dialect: Dialect, names: list[str], roles: Roles) -> list[str]:
         raise ValueError("no column is left to fit. Name those to fit with --feature.")
     return features
 
-# %% ../../nbs/cli/81_tables.ipynb #fff5c5ae
+# %% ../../nbs/cli/81_tables.ipynb #89093083
 def _check_rows(
     path: Path, form: Format, names: list[str], features: list[str], in_time: bool, skip: float
 ) -> None:
@@ -174,7 +174,7 @@ def _check_rows(
             elif not in_time and all(cells[j] in missing for j in columns):
                 raise ValueError(
                     f"line {line} has only missing values. Fill one in, or {drop}. "
-                    "If it is a lost frame, give --sequence."
+                    "With --sequence, fit, transform and impute take it as a lost frame."
                 )
             elif count >= skip:
                 for j in columns:
