@@ -306,3 +306,27 @@ def test_a_masked_cell_is_missing(curve):
     masked = np.ma.masked_greater(curve, 1.0)
     found = [BCGPLVM().fit(Y).embedding_ for Y in (masked, masked.filled(np.nan))]
     np.testing.assert_array_equal(*found)
+
+
+@both
+@pytest.mark.parametrize("approximation", ["exact", "vfe"])
+def test_each_sequence_is_continued_from_its_own_end(curve, Estimator, approximation):
+    model = Estimator(
+        3, prior="dynamics", approximation=approximation, n_inducing=40, max_iter=600, tol=0
+    )
+    second = np.roll(curve, 30, axis=0)[:45] + 0.03 * np.random.default_rng(1).normal(size=(45, 5))
+    model.fit(np.vstack([curve[:50], second]), lengths=[50, 45])
+    for sequence, end in (0, 50), (1, 15):
+        rows, std = model.forecast(6, sequence, return_std=True)
+        truth = curve[end : end + 6]
+        assert (rows - truth).std() < 0.6 * (curve[end - 1] - truth).std()
+        assert (abs(rows - truth) < 3 * std).mean() > 0.8
+
+
+def test_mistakes_with_sequences_are_named(curve):
+    with pytest.raises(ValueError, match="adds up to 50"):
+        GPLVM(prior="dynamics").fit(curve, lengths=[20, 30])
+    with pytest.raises(ValueError, match="prior='dynamics'"):
+        GPLVM().fit(curve, lengths=[30, 30])
+    with pytest.raises(ValueError, match="prior='dynamics'"):
+        BCGPLVM().fit(curve).forecast(3)
