@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['Fit', 'Fitter']
 
-# %% ../../nbs/fit/62_fitting.ipynb #4a51dc00
+# %% ../../nbs/fit/62_fitting.ipynb #10cbd048
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from .._data.columns import Units
+from .._data.columns import Units, checked
 from .._data.neighbours import subset
 from .._data.rows import Chunk, Rows, take
 from .._data.training_set import SAMPLE_ROWS, Guess, TrainingSet
@@ -135,7 +135,7 @@ class _Beginner:
             objective = self._objective(outset)
             yield objective, params | {"prior": objective.prior_params}
 
-# %% ../../nbs/fit/62_fitting.ipynb #257b516e
+# %% ../../nbs/fit/62_fitting.ipynb #18a3e2df
 _HEAT = 100  # iterations: after fewer, the leader often still changes
 _POLISH = 3  # times `tol`: after a rehearsal, steps are dear and have little to gain
 
@@ -180,7 +180,7 @@ class Fitter(_Beginner):
     def _deviations(self, model: Model) -> Array | None:
         if not model.latents.uncertain:
             return None
-        return self.given.gather(lambda chunk: model.locate(np.asarray(chunk.values, float))[:, 1])
+        return self.given.gather(lambda chunk: model.locate(checked(chunk, in_time=True))[:, 1])
 
     def _finish(self, run: Run, interrupted: bool) -> Fit:
         objective, params, data = run.loss.objective, run.loss.layout.unflatten(run.x), self.data

@@ -5,17 +5,18 @@
 # %% auto #0
 __all__ = ['Fences', 'fenced', 'GrossErrorWarning', 'name_cells']
 
-# %% ../../nbs/noise/47_gross_errors.ipynb #36f3aed2
+# %% ../../nbs/noise/47_gross_errors.ipynb #b7c36727
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._data.columns import checked
 from .._data.neighbours import subset
 from .._data.rows import Chunk, Rows, take
 from .._data.training_set import SAMPLE_ROWS
 from ..linalg import Array
 
-# %% ../../nbs/noise/47_gross_errors.ipynb #29fca038
+# %% ../../nbs/noise/47_gross_errors.ipynb #ea2b6d79
 _WIDTHS = 3  # about twenty deviations of a Gaussian column
 _GROUP = 5  # rows that stray together are a kind of row, not a slip
 
@@ -67,7 +68,7 @@ class Fences(NamedTuple):
         """The chunk without its slips, and with any wholly wild row brought back to the body."""
         if not self.beyond(chunk.values).any():
             return chunk  # a memory-mapped file stays on disk
-        Y = self.without_slips(np.asarray(chunk.values, float))
+        Y = self.without_slips(checked(chunk, in_time=True))
         return Chunk(chunk.span, np.where(self.beyond(Y), Y.clip(self.low, self.high), Y))
 
 # %% ../../nbs/noise/47_gross_errors.ipynb #7d20cd29

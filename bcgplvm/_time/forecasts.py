@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Autoregression']
 
-# %% ../../nbs/time/38_forecasts.ipynb #d5dd4bc2
+# %% ../../nbs/time/38_forecasts.ipynb #6fa75aeb
 from collections.abc import Iterator
 
 import numpy as np
@@ -13,9 +13,9 @@ import numpy as np
 from .._data.neighbours import subset
 from .blends import blend_weights, blended, chosen, in_shape, in_time
 from .frames import Frames
-from ..linalg import Array, row_dots, whitener
+from ..linalg import Array, row_dots, spread, whitener
 
-# %% ../../nbs/time/38_forecasts.ipynb #11e6050d
+# %% ../../nbs/time/38_forecasts.ipynb #587b3ac4
 _LAGS = np.array([1, 2, 4, 8])
 _LENGTHSCALES = 1, 4, 16
 _RECENT = 32  # frames
@@ -35,7 +35,7 @@ class Autoregression:
         rows = np.union1d(near, rows[subset(len(rows), _SCATTERED)])
 
         Y = frames.values[rows]
-        self.centre, self.scale = Y.mean(0), (Y - Y.mean(0)).std() or 1
+        self.centre, self.scale = Y.mean(0), spread(Y) or 1
         Y, self.recent = self._unit(Y), self._unit(recent[-self.lags[-1] :])
         self.windows, self.times = self._unit(frames.windows(rows, -self.lags)), frames.time(rows)
         bases = self._likenesses(self.windows, self.times)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['origins', 'Steps', 'Flow']
 
-# %% ../../nbs/time/39_steps.ipynb #7c1450be
+# %% ../../nbs/time/39_steps.ipynb #662b21ca
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,7 +17,7 @@ from .._data.neighbours import subset
 from .._data.rows import total
 from .._gp.exact import ExactLikelihood, ExactPosterior
 from ..kernels import Kernel
-from ..linalg import Array, Arrays, row_dots
+from ..linalg import Array, Arrays, row_dots, spread
 
 # %% ../../nbs/time/39_steps.ipynb #abf9849f
 def origins(lengths: Array, order: int) -> Array:
@@ -48,7 +48,7 @@ def _moves(
 
     return states, U[rows + 1] - U[rows], back
 
-# %% ../../nbs/time/39_steps.ipynb #5ec74829
+# %% ../../nbs/time/39_steps.ipynb #00b504eb
 _NOISE_FLOOR = 1e-3
 _HAND = 256  # steps whose factorisation takes about a millisecond
 
@@ -81,13 +81,13 @@ class Steps:
 
     def log_density(self, X: Array, rows: Array) -> tuple[float, Arrays, Array]:
         """That of the steps from these `rows` of `X`, and its gradients `dparams` and `dX`."""
-        scale = (X - X.mean(0)).std()
-        U, dU, count = (X - X.mean(0)) / scale, np.zeros_like(X), -(-len(rows) // _HAND)
+        scale, count = spread(X), -(-len(rows) // _HAND)
+        U, dU = (X - X.mean(0)) / scale, np.zeros_like(X)
         terms = total(self._hand(U, rows[i::count], dU) for i in range(count))
         dX = (dU - dU.mean(0) - U * np.mean(dU * U)) / scale
         return terms["value"], {name: terms[name] for name in self.params}, dX
 
-# %% ../../nbs/time/39_steps.ipynb #1a3ae4f9
+# %% ../../nbs/time/39_steps.ipynb #b0332a4c
 _REMEMBERED = 1000  # steps, to follow. A density is wanted far more often, and has one hand
 
 
@@ -96,7 +96,7 @@ class Flow:
 
     def __init__(self, process: Steps, X: Array, lengths: Array, weight: float = 1.0) -> None:
         self.process, self.weight = process, weight
-        self.centre, self.scale = X.mean(0), (X - X.mean(0)).std()
+        self.centre, self.scale = X.mean(0), spread(X)
         self.rows, self.U = origins(lengths, process.order), (X - self.centre) / self.scale
 
     def _given(self, count: int) -> ExactPosterior:
