@@ -13,7 +13,7 @@ from bcgplvm.datasets import DataUnavailableError
 
 # These need a browser, a cluster, a peer or several minutes, so they run only when named.
 collect_ignore = ["tests/browser", "tests/cluster", "tests/peers"]
-collect_ignore_glob = ["nbs/experiments/0[2358]_*.ipynb"]
+collect_ignore_glob = ["nbs/experiments/0[2358]_*.ipynb", "nbs/tutorials/13_*.ipynb"]
 
 # A progress bar would count as a notebook's output.
 os.environ["TQDM_DISABLE"] = "1"

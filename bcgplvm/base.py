@@ -5,23 +5,19 @@
 # %% auto #0
 __all__ = ['SAVED', 'SharedNoiseError', 'Learner']
 
-# %% ../nbs/74_base.ipynb #673692c4
+# %% ../nbs/74_base.ipynb #8392f723
 import os
 import warnings
-from collections.abc import Callable
 from copy import deepcopy
 from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn import get_config
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted
 
-from ._data.columns import as_rows, checked, is_dask
-from ._data.rows import unmasked
+from ._data.columns import as_rows, is_dask
 from ._data.threads import cores
 from ._fit.fitting import Fitter
 from ._fit.local_model import LocalModel, state_of
@@ -31,56 +27,13 @@ from ._fit.sequences import SequenceFitter
 from ._fit.timeline import Timeline, timeline
 from ._io import model_file
 from ._noise.gross_errors import GrossErrorWarning, name_cells
-from ._time.frames import Frames, checked_lengths
+from ._tables.rowwise import Rowwise
+from ._tables.schema import Schema, asked_kinds
 from .linalg import Array, Arrays
 from .parts import require_count
 
-# %% ../nbs/74_base.ipynb #2a2dfa4a
-class _Rowwise(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
-    """Checks the user's rows, and applies functions to them."""
-
-    def _validate(self, X: Any, reset: bool = False) -> Any:
-        if not reset:
-            check_is_fitted(self)
-        if not is_dask(X):
-            limits = {"ensure_min_samples": 2 if reset else 1, "ensure_all_finite": False}
-            return validate_data(self, unmasked(X), reset=reset, **limits)
-        if X.ndim != 2:
-            raise ValueError(f"Expected a 2D array, but the shape is {X.shape}.")
-        X = X.compute_chunk_sizes() if np.isnan(X.size) else X
-        return validate_data(self, X, reset=reset, skip_check_array=True)
-
-    def _apply(self, function: Callable[[Array], Array], data: Any, *shape: int) -> Any:
-        return as_rows(data).stack(lambda chunk: function(checked(chunk)), *shape)
-
-    def _frames(self, data: Any, lengths: Any) -> Frames:
-        lengths = checked_lengths(lengths, data.shape[0])
-        return Frames(as_rows(data).gather(partial(checked, in_time=True)), lengths)
-
-    def _apply_in_time(self, function: Callable[[Frames], Array], data: Any, lengths: Any) -> Any:
-        with cores():
-            return as_rows(data).like(function(self._frames(data, lengths)))
-
-    def _with_std(self, method: Callable[..., Array], data: Any, with_std: bool) -> Any:
-        shape = 1 + bool(with_std), self.n_features_in_
-        both = self._apply(partial(method, with_std=bool(with_std)), data, *shape)
-        return (both[:, 0], both[:, 1]) if with_std else both[:, 0]
-
-    def _as_output(self, latent: Any) -> Any:
-        own = getattr(self, "_sklearn_output_config", {})
-        lazy = own.get("transform", get_config()["transform_output"]) == "default"
-        return latent if lazy else np.asarray(latent)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "model_")
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
-
-# %% ../nbs/74_base.ipynb #fbd7f450
-class _Predictor(_Rowwise):
+# %% ../nbs/74_base.ipynb #e8368be3
+class _Predictor(Rowwise):
     """What a fitted model says of rows and of latent points."""
 
     model_: Model
@@ -103,8 +56,10 @@ class _Predictor(_Rowwise):
             return self._as_output(self._apply_in_time(self._timeline().place, data, lengths))
         return self._as_output(self._apply(self.model_.place, data, self._n_features_out))
 
-    def inverse_transform(self, latent: ArrayLike, return_std: bool = False) -> Any:
-        """The mean row at each latent point, in the data's units.
+    def inverse_transform(
+        self, latent: ArrayLike, return_std: bool = False, *, expected: bool = False
+    ) -> Any:
+        """The row at each latent point, in the data's units and kinds.
 
         Parameters
         ----------
@@ -112,15 +67,23 @@ class _Predictor(_Rowwise):
             Any points of the latent space.
         return_std : bool, default=False
             Whether to return too how far a new row that is placed there would be, in each cell.
+        expected : bool, default=False
+            As in `impute`.
         """
         check_is_fitted(self)
         points: Any = latent if is_dask(latent) else check_array(latent, input_name="latent")
         if points.shape[1:] != (count := self._n_features_out,):
             raise ValueError(f"Latent points must have {count} columns, not shape {points.shape}.")
-        return self._with_std(self.model_.generate, points, return_std)
+        generate = partial(self.model_.generate, with_std=bool(return_std))
+        return self._as_tables(self._predict(generate, points, return_std, expected), expected)
 
     def impute(
-        self, X: ArrayLike, return_std: bool = False, *, lengths: ArrayLike | None = None
+        self,
+        X: ArrayLike,
+        return_std: bool = False,
+        *,
+        lengths: ArrayLike | None = None,
+        expected: bool = False,
     ) -> Any:
         """A copy of the rows, with predictions in their gaps.
 
@@ -133,12 +96,19 @@ class _Predictor(_Rowwise):
         lengths : array of int, optional
             The number of rows in each sequence, if the frames before and after are to count.
             Whole frames may then be missing.
+        expected : bool, default=False
+            Whether to give means in place of valid values. A count is then not rounded, and a
+            category gives each level's probability, in a column called as in "sex=female".
         """
         data = self._validate(X)
         if lengths is None:
-            return self._with_std(self.model_.impute, data, return_std)
-        both = self._apply_in_time(self._timeline().impute, data, lengths)
-        return (both[:, 0], both[:, 1]) if return_std else both[:, 0]
+            both = self._predict(
+                partial(self.model_.impute, with_std=True), data, return_std, expected
+            )
+        else:
+            fill, back = self._timeline().impute, self._schema.back
+            both = self._apply_in_time(lambda frames: back(fill(frames), expected), data, lengths)
+        return self._as_tables(both[:, : 1 + bool(return_std)], expected, like=X)
 
     def score_samples(self, X: ArrayLike) -> Any:
         """The log predictive density of each row's observed cells. Low means novel.
@@ -159,9 +129,16 @@ class _Predictor(_Rowwise):
     def _n_features_out(self) -> int:
         return int(self.model_.anchors.shape[1])
 
-# %% ../nbs/74_base.ipynb #815c6308
+# %% ../nbs/74_base.ipynb #013d553e
 class SharedNoiseError(ValueError, AttributeError):
     """The model lacks what was asked for. As with `NotFittedError`, `hasattr` is then false."""
+
+
+def _residuals(model: LocalModel, schema: Schema, Y: Array) -> Array:
+    residuals = model.residuals(Y)
+    for column, own in schema.of_categories.items():
+        residuals[:, column] = abs(residuals[:, own]).max(1)
+    return residuals[:, : schema.n_columns]
 
 
 class _Critic(_Predictor):
@@ -194,18 +171,21 @@ class _Critic(_Predictor):
         Parameters
         ----------
         X : array of shape (n_rows, n_features)
-            Rows in which NaN means missing. A missing cell's residual is NaN.
+            Rows in which NaN means missing. A missing cell's residual is NaN, and a category's
+            has no sign.
         """
         data = self._validate(X)
-        return self._apply(self._local().residuals, data, self.n_features_in_)
+        judge = partial(_residuals, self._local(), self._schema)
+        return self._as_numbers(self._apply(judge, data, self.n_features_in_), like=X)
 
-# %% ../nbs/74_base.ipynb #38e77ae1
+# %% ../nbs/74_base.ipynb #c377de05
 class _Generator(_Critic):
     """Rows that a fitted model makes up."""
 
-    def sample(
-        self, n_samples: int = 1, random_state: int | np.random.Generator | None = 0
-    ) -> Array:
+    def _made_up(self, *mean_and_std: Array) -> Any:
+        return self._as_tables(self._schema.back(np.stack(mean_and_std, 1)))
+
+    def sample(self, n_samples: int = 1, random_state: int | np.random.Generator | None = 0) -> Any:
         """New rows like the training rows, noise included.
 
         Parameters
@@ -217,7 +197,7 @@ class _Generator(_Critic):
         """
         check_is_fitted(self)
         require_count("n_samples", n_samples)
-        return self.model_.draw(n_samples, generator(random_state))
+        return self._made_up(self.model_.draw(n_samples, generator(random_state)))
 
     def forecast(
         self,
@@ -242,7 +222,8 @@ class _Generator(_Critic):
         after : array of shape (n_frames, n_features), optional
             Recent frames to continue instead, which may have gaps. Eight or more are best.
         n_paths : int, optional
-            If given, that many random paths are returned instead, as paths × steps × features.
+            If given, that many random paths are returned instead, as paths × steps × features
+            or as a list of frames.
         random_state : int, Generator or None, default=0
             The seed of the random paths.
         """
@@ -262,24 +243,44 @@ class _Generator(_Critic):
             if recent is None:
                 future = line.after_sequence(int(sequence))
             else:
-                future = line.after(self._frames(recent, len(recent)))
+                future = line.after(self._frames(recent, recent.shape[0]))
             if n_paths is not None:
-                return future.drawn(n_steps, n_paths, rng)
-            return future.spread(n_steps, rng) if return_std else future.likeliest(n_steps)
+                paths = [self._made_up(path) for path in future.drawn(n_steps, n_paths, rng)]
+                return np.array(paths) if isinstance(paths[0], np.ndarray) else paths
+            if return_std:
+                return self._made_up(*future.spread(n_steps, rng))
+            return self._made_up(future.likeliest(n_steps))
 
-# %% ../nbs/74_base.ipynb #b91490ab
+# %% ../nbs/74_base.ipynb #13d8c1db
 class _Fitted(_Generator):
     """The fitted values, by name."""
 
+    def _of_numbers(self, values: Array) -> Array:
+        values = values[: self.n_features_in_].copy()
+        values[list(self._schema.categories)] = np.nan
+        return values
+
     @property
     def mean_(self) -> Array:
-        """The mean of each column."""
-        return self.model_.units.mean
+        """The mean of each column, or NaN for a category."""
+        return self._of_numbers(self.model_.units.mean)
 
     @property
     def scale_(self) -> Array:
-        """What each centred column is divided by."""
-        return self.model_.units.scale
+        """What each centred column is divided by, or NaN for a category."""
+        return self._of_numbers(self.model_.units.scale)
+
+    @property
+    def standardise_(self) -> bool:
+        """Whether the columns were standardised."""
+        return self.model_.choices.standardise
+
+    @property
+    def kinds_(self) -> dict[Any, str]:
+        """The kind of each column, by its name or else by its number."""
+        kinds = np.full(self.n_features_in_, "category", dtype=object)
+        kinds[self._schema.of_numbers] = self._schema.numbers.names.tolist()
+        return dict(zip(self._names(), kinds, strict=True))
 
     @property
     def noise_variance_(self) -> Any:
@@ -305,9 +306,13 @@ class _Fitted(_Generator):
     @property
     def explained_share_(self) -> Array:
         """The share of each column's variance that survives a new row's trip through the map."""
-        return self._local().predictive.explained.copy()
+        shares, owners = self._local().predictive.explained, self._schema.owners
+        weights = np.ones(len(owners))
+        for own in self._schema.of_categories.values():  # each level counts by its variance
+            weights[own] = np.maximum((p := self.model_.units.mean[own]) * (1 - p), 1e-300)
+        return np.bincount(owners, weights * shares) / np.bincount(owners, weights)
 
-# %% ../nbs/74_base.ipynb #fac60a55
+# %% ../nbs/74_base.ipynb #c254bcbb
 SAVED = (
     *("embedding_", "log_likelihood_", "history_", "n_iter_", "n_evaluations_", "converged_"),
     *("interrupted_", "lengths_", "metadata_", "n_features_in_", "feature_names_in_"),
@@ -328,8 +333,12 @@ class Learner(_Fitted):
                 params[setting] = resolve_part(setting, choice)
         return super().set_params(**params)
 
+    def _asked(self) -> dict[str, Any]:
+        categories = list(self._schema.of_categories.values())
+        return self.get_params(deep=False) | {"categories": categories}
+
     def _plan(self, *arguments: Any) -> Plan:
-        return Plan(self.get_params(deep=False), *arguments)
+        return Plan(self._asked(), *arguments)
 
     def fit(self, X: ArrayLike, y: object = None, lengths: ArrayLike | None = None) -> Self:
         """Learn a latent space. Ctrl-C ends the fit early, with the best model so far.
@@ -337,7 +346,8 @@ class Learner(_Fitted):
         Parameters
         ----------
         X : array of shape (n_rows, n_features)
-            The rows, in which NaN means missing.
+            The rows, in which NaN means missing: an array, a data frame, a sparse matrix or an
+            AnnData.
         y : None
             Ignored.
         lengths : array of int, optional
@@ -349,8 +359,10 @@ class Learner(_Fitted):
             data = self._validate(X, reset=not previous)
             plan = self._plan(data.shape, lengths, previous and previous.choices)
             with cores():
-                fitter = Fitter if plan.lengths is None else SequenceFitter
-                fit = fitter(plan, rows := as_rows(data), previous).fit()
+                kind = Fitter if plan.lengths is None else SequenceFitter
+                fitter = kind(plan, rows := as_rows(data), previous)
+                self._schema = self._schema.narrowed(fitter.table.survey, self.kinds, self._names())
+                fit = fitter.fit()
         except BaseException:
             self.__dict__ = before  # a failed fit leaves an earlier model as it was
             raise
@@ -369,8 +381,7 @@ class Learner(_Fitted):
             advice = "The best model is kept. Fit again with warm_start=True to go on."
             warnings.warn(f"{why} before converging. {advice}", ConvergenceWarning, stacklevel=2)
         if len(fit.gross_errors):
-            columns = getattr(self, "feature_names_in_", range(self.n_features_in_))
-            message = f"{name_cells(fit.gross_errors, columns)} See gross_errors_."
+            message = f"{name_cells(fit.gross_errors, self._names())} See gross_errors_."
             warnings.warn(message, GrossErrorWarning, stacklevel=2)
         if fit.complaint:
             warnings.warn(fit.complaint, stacklevel=2)
@@ -389,6 +400,8 @@ class Learner(_Fitted):
             settings["random_state"] = None
         if np.ndim(self.init):
             settings["init"] = np.asarray(self.init)
+        if not isinstance(self.kinds, str) and not all(isinstance(k, str) for k in self.kinds):
+            settings["kinds"] = asked_kinds(self.kinds, self._names()).tolist()
         return settings
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -399,4 +412,5 @@ class Learner(_Fitted):
         if "feature_names_in_" in attributes:
             attributes["feature_names_in_"] = self.feature_names_in_.tolist()
         content = {"estimator": self._kind, "settings": self._settings()}
+        content["schema"] = self._schema.state()
         model_file.write(path, content | {"attributes": attributes, "model": state_of(self.model_)})

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['GPLVM', 'BCGPLVM', 'BayesianGPLVM', 'load']
 
-# %% ../nbs/75_estimators.ipynb #f8261604
+# %% ../nbs/75_estimators.ipynb #b2ccbf6b
 import os
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
@@ -17,6 +17,7 @@ from ._fit.local_model import restored
 from ._fit.plan import BayesianPlan, Plan
 from ._gp.views import column_numbers
 from ._io import model_file
+from ._tables.schema import Schema
 from .base import SAVED, Learner
 from .kernels import Kernel
 from .linalg import Array
@@ -26,7 +27,7 @@ from .parts import Part
 from .priors import Prior
 from .starts import Start
 
-# %% ../nbs/75_estimators.ipynb #d37c2338
+# %% ../nbs/75_estimators.ipynb #2616b7b7
 @dataclass(repr=False, eq=False)
 class GPLVM(Learner):
     """The Gaussian process latent variable model, with a free position for each row.
@@ -58,8 +59,11 @@ class GPLVM(Learner):
         "local" noise differs by column and by place, is correlated and has heavy tails. Its fit
         leaves out gross errors and copies of rows. "shared" is the paper's one level, and gives no
         `p_values`, `residuals` or `explained_share_`. "auto" is "local", but for the paper's prior.
-    standardise : bool, default=False
-        Whether to scale each column to unit variance, for columns in different units.
+    standardise : bool or "auto", default="auto"
+        Whether to scale each column to unit variance. "auto" does if their units seem to differ.
+    kinds : str, dict or list, default="auto"
+        What values a column can hold: "real", "non-negative", "whole", "binary" or "category".
+        Give one for all, one for each, or a dict by name or number. "auto" goes by the data.
     n_init : int, default=1
         The number of starts. The one that reaches the best objective is kept.
     max_iter : int, default=1000
@@ -77,6 +81,10 @@ class GPLVM(Learner):
     ----------
     embedding_ : array of shape (n_rows, n_components)
         The latent point of each training row.
+    standardise_ : bool
+        Whether the columns were standardised.
+    kinds_ : dict
+        The kind of each column, by its name or else by its number.
     log_likelihood_ : float
         log p(Y | X) or its sparse stand-in, for the cells that were fitted, in the data's units.
     history_ : array of shape (n_iter_,)
@@ -107,7 +115,8 @@ class GPLVM(Learner):
     init: str | Start | ArrayLike = "auto"
     smoothness: float = 1.0
     noise: str = "auto"
-    standardise: bool = False
+    standardise: bool | str = "auto"
+    kinds: str | dict[Any, str] | list[str] = "auto"
     n_init: int = 1
     max_iter: int = 1000
     tol: float | str = "auto"
@@ -133,7 +142,7 @@ class BCGPLVM(GPLVM):
     mapping: str | Mapping = "auto"
     _kind = "BCGPLVM"
 
-# %% ../nbs/75_estimators.ipynb #81bec4c4
+# %% ../nbs/75_estimators.ipynb #748fbd8f
 @dataclass(repr=False, eq=False)
 class BayesianGPLVM(BCGPLVM):
     """The Bayesian GP-LVM: each row has a Gaussian in the latent space, in place of a point.
@@ -215,7 +224,8 @@ class BayesianGPLVM(BCGPLVM):
         )
 
     def _plan(self, *arguments: Any) -> Plan:
-        return BayesianPlan(self.get_params(deep=False) | {"views": self._columns()}, *arguments)
+        views = [self._schema.with_levels(columns) for columns in self._columns() or []]
+        return BayesianPlan(self._asked() | {"views": views or None}, *arguments)
 
     def _settings(self) -> dict[str, Any]:
         views: Any = [columns.tolist() for columns in self._columns() or []]
@@ -223,7 +233,7 @@ class BayesianGPLVM(BCGPLVM):
             views = dict(zip(map(str, self.views), views, strict=True))
         return super()._settings() | {"views": views or None}
 
-# %% ../nbs/75_estimators.ipynb #59682bd9
+# %% ../nbs/75_estimators.ipynb #f93a93d3
 def load(path: str | os.PathLike[str], **parts: Part) -> GPLVM:
     """Read a model that `save` wrote. No code from the file is run.
 
@@ -240,6 +250,7 @@ def load(path: str | os.PathLike[str], **parts: Part) -> GPLVM:
         for name in content["attributes"].keys() & SAVED:
             setattr(estimator, name, content["attributes"][name])
         estimator.model_ = restored(content["model"])
+        estimator._schema = Schema.restored(content["schema"])
     if hasattr(estimator, "feature_names_in_"):
         estimator.feature_names_in_ = np.array(estimator.feature_names_in_, dtype=object)
     return estimator

@@ -121,11 +121,15 @@ def _image_view(typical: Array, shape: Sequence[int]) -> _View:
     panel.image("image", 0, 0, width, height, source=source, color_mapper=greys, origin="top_left")
     return _View(panel, source, ["image"], lambda mean, std: brightness(mean))
 
-# %% ../nbs/81_explorer.ipynb #24b3ae80
+# %% ../nbs/81_explorer.ipynb #864a8a91
 def _profile_view(typical: Array, deviations: Array, model: Any) -> _View:
     width = typical.shape[1]
-    # Columns that had to be standardised for the fit cannot share an axis in their own units.
-    shift, scale = (model.mean_, model.scale_) if model.standardise else (0, 1)
+    first = model.inverse_transform(np.asarray(model.embedding_[:1]), expected=True)
+    names = list(getattr(first, "columns", getattr(model, "feature_names_in_", range(width))))
+    shift, scale = np.zeros(width), np.ones(width)
+    if model.standardise_:  # such columns cannot share an axis in their own units
+        known = pd.DataFrame({"mean": model.mean_, "scale": model.scale_}, index=list(model.kinds_))
+        shift, scale = known.reindex(names).fillna({"mean": 0, "scale": 1}).to_numpy().T
     movement = (typical / scale).var(axis=0)
     columns = np.sort(np.argsort(-movement, kind="stable")[:_MAX_PROFILE_COLUMNS])
 
@@ -144,7 +148,6 @@ def _profile_view(typical: Array, deviations: Array, model: Any) -> _View:
     panel.segment("x", "lower", "x", "upper", source=source, color=GREY, line_width=size / 4)
     panel.scatter("x", "mean", source=source, color=BLUE, size=size)
 
-    names = getattr(model, "feature_names_in_", range(width))
     panel.xaxis.ticker = list(range(0, len(columns), math.ceil(len(columns) / 24)))
     # Bokeh typesets its label overrides as mathematics, but not what a formatter returns.
     panel.xaxis.formatter = models.CustomJSTickFormatter(
@@ -155,7 +158,7 @@ def _profile_view(typical: Array, deviations: Array, model: Any) -> _View:
     panel.xaxis.axis_label = (
         "column" if len(columns) == width else f"the {len(columns)} of {width:,} that vary most"
     )
-    panel.yaxis.axis_label = "standard deviations from the mean" if model.standardise else "value"
+    panel.yaxis.axis_label = "standard deviations from the mean" if model.standardise_ else "value"
     return _View(panel, source, fields, intervals)
 
 # %% ../nbs/81_explorer.ipynb #041e6bed

@@ -21,7 +21,7 @@ from scipy.spatial import KDTree
 from ._data.columns import as_matrix
 from .linalg import Array
 
-# %% ../nbs/79_scenes.ipynb #59b2a08f
+# %% ../nbs/79_scenes.ipynb #08f44d6b
 MAX_MARKS = 20_000
 _THINNING_CELLS = 250
 
@@ -93,11 +93,11 @@ class Plane:
         return grid
 
     def predict(self, grid: Array) -> Iterator[tuple[Array, Array]]:
-        """The model's mean and deviation, by rows of the grid so that wide data fit in memory."""
+        """The expected rows and their deviations, by rows of the grid to spare memory."""
         if self.model is None:
             raise ValueError("Predictions need the fitted model, not only its embedding.")
         for row in grid:
-            mean, std = self.model.inverse_transform(row, return_std=True)
+            mean, std = self.model.inverse_transform(row, return_std=True, expected=True)
             yield np.asarray(mean), np.asarray(std)
 
     def precision(self, side: int = 100) -> Array:

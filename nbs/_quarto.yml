@@ -40,5 +40,7 @@ website:
             contents: fit/*.ipynb
           - section: Files
             contents: io/*.ipynb
+          - section: Tables
+            contents: tables/*.ipynb
           - section: Command line
             contents: cli/*.ipynb

@@ -16,7 +16,7 @@ import pytest
 from sklearn import datasets, manifold
 
 from bcgplvm import BCGPLVM, GPLVM, BayesianGPLVM, load, metrics
-from bcgplvm.cli import fit_commands, main, outputs
+from bcgplvm.cli import fit_commands, main
 from bcgplvm.optimisers import LBFGS
 
 FEATURES, LATENT = list("abcd"), ["latent_1", "latent_2"]
@@ -276,8 +276,10 @@ def test_plot_finds_the_labels():
 
 def test_columns_that_would_spoil_the_fit_are_named(no_picture):
     curve().assign(serial=np.arange(40) ** 2).to_csv("new.csv")
-    assert "'serial' has nearly all the variance" in str(bcgplvm(f"fit new.csv {QUICK}"))
-    assert "variance and" not in str(bcgplvm(f"fit new.csv {QUICK} --standardise"))
+    assert "'serial' has nearly all the variance" in str(
+        bcgplvm(f"fit new.csv {QUICK} --no-standardise")
+    )
+    assert "variance and" not in str(bcgplvm(f"fit new.csv {QUICK}"))
     curve().assign(notes="").to_csv("new.csv")
     assert "no values in 'notes'" in fails("fit new.csv")
 
@@ -294,11 +296,11 @@ def test_earlier_results_are_replaced_only_when_asked(no_picture):
 def test_an_unwritable_folder_is_found_before_the_fit(no_fit, monkeypatch):
     assert "Cannot write" in fails("fit curve.csv -o curve.csv/map")
 
-    def denied(dir):
+    def denied(path, **options):
         raise PermissionError(errno.EACCES, "Permission denied")
 
     # Permission bits would not stop the superuser, who runs the tests in many containers.
-    monkeypatch.setattr(outputs, "TemporaryFile", denied)
+    monkeypatch.setattr(Path, "touch", denied)
     assert "Permission denied" in fails("fit curve.csv -o new")
 
 
@@ -352,7 +354,13 @@ def test_ctrl_c_saves_a_model_that_can_be_resumed(monkeypatch):
     [
         ("fit absent.csv", "absent.csv: No such file"),
         ("fit map", "folder"),
-        ("fit curve.xlsx", "Save the table as CSV"),
+        ("fit curve.ods", "Use CSV"),
+        ("sample map -o rows.json", "rows.json: .json files are not supported"),
+        ("sample map -o rows.xlsx.gz", "not written"),
+        ("fit curve.csv --sheet 1", "for a workbook"),
+        ("fit curve.csv --kind a=whole", "'a' are not whole"),
+        ("fit curve.csv --kind a=integer", "'whole'"),
+        ("fit curve.csv --kind code=real --id code", "not fitted"),
         ("fit curve.csv --label colour", "no column 'colour'"),
         ("fit curve.csv --mapping mpl", "mlp"),
         ("fit curve.csv --mapping mlp --set mapping__hidden=5", "n_hidden"),

@@ -22,15 +22,15 @@ def model():
 class Ramp:
     """A stand-in for a model that is too large to fit in a test."""
 
-    standardise = False
+    standardise_ = False
 
     def __init__(self, n_rows, n_columns):
         self.embedding_ = np.random.default_rng(0).uniform(size=(n_rows, 2))
         self.weights = np.random.default_rng(1).normal(size=(2, n_columns))
 
-    def inverse_transform(self, X, return_std):
+    def inverse_transform(self, X, return_std=False, expected=False):
         mean = X @ self.weights
-        return mean, np.broadcast_to(1.0, mean.shape)
+        return (mean, np.broadcast_to(1.0, mean.shape)) if return_std else mean
 
 
 def test_the_page_is_saved_whole_and_links_to_nothing(model, tmp_path):

@@ -148,7 +148,7 @@ def with_cells(Y, where, value):
         (lambda Y: Y[:, :1], "at most n_components=1"),
         (lambda Y: Y[:, 0], "2D array"),
         (lambda Y: with_cells(Y.astype(object), (0, 0), "x"), "string"),
-        (sparse.csr_array, "toarray"),
+        (lambda Y: sparse.csr_array(with_cells(Y, (7, 3), np.inf)), "row 7, column 3 is infinite"),
     ],
 )
 def test_data_that_cannot_be_fitted(curve, spoil, message):

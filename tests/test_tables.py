@@ -12,7 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bcgplvm.cli.dialects import Format
-from bcgplvm.cli.tables import Roles, Table, read_table, write_table
+from bcgplvm.cli.reading import read_table
+from bcgplvm.cli.roles import Roles
+from bcgplvm.cli.writing import write_text
 
 # A row or column that is set aside gives a warning, so a test that expects none shows none was.
 pytestmark = pytest.mark.filterwarnings("error")
@@ -88,9 +90,74 @@ def test_empty_rows_are_skipped_aloud(read):
         assert read(CLEAN.replace("30\n", "30\n,,\n") + ",,\n").values.tolist() == VALUES
 
 
-def test_a_total_is_kept_and_pointed_out(read):
-    with pytest.warns(UserWarning, match="sum of the others"):
-        assert len(read(CLEAN + "8.75,10.125,1039\n").values) == 4
+@pytest.mark.parametrize(
+    "last",
+    [",8.75,10.125,1039", "Total,8.75,10.1,1040", "TOTAL:,,,1039", "Mean,2.917,3.375,346.3"],
+)
+def test_a_total_is_left_out_aloud(read, last):
+    text = "".join(f"{name},{line}\n" for name, line in zip("nxyz", CLEAN.split(), strict=True))
+    with pytest.warns(UserWarning, match="left out the last row"):
+        table = read(text + last, Roles(carry=["n"]))
+    assert (table.values.tolist(), table.carried.n.tolist()) == (VALUES, list("xyz"))
+
+
+@pytest.mark.parametrize("last", ["8.75,1,1039", "8.75,,", "0,0,0"])
+def test_a_row_that_is_partly_a_sum_by_chance_is_kept(read, last):
+    assert len(read(CLEAN + last).values) == 4
+
+
+@pytest.mark.parametrize(
+    ("header", "units"),
+    [("n,a,b,c", "-,-,-,-"), ("n,a,b,c", ",mm,-,-"), ("n,a,b,c", ",,,1/s"), (",a,b,c", "-,g,m,s")],
+)
+def test_a_row_of_units_is_skipped_aloud(read, header, units):
+    text = f"{header}\n{units}\n" + "".join(f"x,{line}\n" for line in BODY.split())
+    with pytest.warns(UserWarning, match="skipped line 2, taken for units"):
+        table = read(text, Roles(carry=["1"]))
+    assert (table.names, table.values.tolist()) == (["a", "b", "c"], VALUES)
+
+
+@pytest.mark.parametrize("header", ["id,a,b,c,note\n", ""])
+@pytest.mark.parametrize("sep", ",;\t")
+@pytest.mark.parametrize("note", ["seen 23 May 2012 in ward 4 bed 8", "at 1 2 3 4 and so on"])
+def test_numbers_in_notes_do_not_choose_the_separator(read, header, sep, note):
+    text = header + "".join(f"x,{line},{note}\n" for line in BODY.split())
+    assert read(text.replace(",", sep), Roles(carry=["1", "5"])).values.tolist() == VALUES
+
+
+def test_lists_in_notes_do_not_choose_the_separator(read):
+    text = "a,b,c,note\n" + BODY.replace("\n", ",1;2;3;4;5;6;7\n")
+    assert read(text, Roles(carry=["note"])).values.tolist() == VALUES
+
+
+def test_a_code_for_missing_is_matched_as_a_number(read):
+    table = read("a;b\n-99,90;1,5\n2,5;-99,9\n", na=("-99,9",))
+    np.testing.assert_array_equal(table.values, [[np.nan, 1.5], [2.5, np.nan]])
+
+
+@pytest.mark.parametrize("cell", ["1.5", "0.500", "1234.567", "1.2345", "1_000"])
+def test_thousands_come_in_threes(read, cell):
+    with pytest.raises(ValueError, match=f"line 3, column 'a': '{cell}'"):
+        read(f"a;b\n1.500;2\n{cell};4\n", thousands=".")
+
+
+@pytest.mark.parametrize("closing", ['"', ""])
+@pytest.mark.parametrize("line", ["{}\t1\t2", "1\t2\t{}"])
+def test_a_stray_quote_is_named(read, line, closing):
+    notes = ["a", '"b', "c", f"d{closing}", "e"]
+    header = line.replace("1", "x").replace("2", "y").format("note")
+    with pytest.raises(ValueError, match="line 3 "):
+        read("\n".join([header, *map(line.format, notes)]), Roles(carry=["note"]))
+
+
+def test_line_breaks_in_quotes(read):
+    table = read('"a\n(mm)",b,c,n\n' + BODY.replace("\n", ',"one,\ntwo"\n'), Roles(carry=["n"]))
+    assert (table.names, table.values.tolist()) == (["a (mm)", "b", "c"], VALUES)
+    assert set(table.carried.n) == {"one,\ntwo"}
+
+
+def test_long_fractions_are_exact(read):
+    assert read("a,b\n0.000000000000000012345,1\n2,3\n").values[0, 0] == 1.2345e-17
 
 
 @pytest.mark.parametrize("text", [BODY, GERMAN.removeprefix("a;b;c\n"), BODY.replace(",", " ")])
@@ -174,8 +241,7 @@ def test_missing_cells(read, word):
         ("a;b\n1500,000;2,0\n3.0;4\n", "line 3, column 'a'.*--decimal", None),
         ("a;b\n1.500;2,0\n3;4\n", "line 2, column 'a'.*--thousands", {"thousands": "."}),
         ('a,b\n"1,500.0",2\n3,4\n', "'1,500.0'.*--thousands", {"thousands": ","}),
-        ("a,b\nkg,m\n1500,2\n3,4\n", "'kg'.*--drop-lines 2", {"drop_lines": frozenset([2])}),
-        (",a,b\n-,kg,m\n1,1500,2\n2,3,4\n", "line 2.*'kg'", {"drop_lines": frozenset([2])}),
+        ("a,b\n1500,2\nkg,m\n3,4\n", "'kg'.*--drop-lines 3", {"drop_lines": frozenset([3])}),
         ("a,b\n1500,2\n3,4\nThe end\n", "line 4 has 1 .*not 2", {"drop_lines": frozenset([4])}),
         ("a,b\n1500,2\n1,2,3\n3,4\n", "line 3 has 3 .*not 2", {"drop_lines": frozenset([3])}),
         ("a,b\n1,2,3,4\n1500,2\n3,4\n", "line 2 has 4 .*not 2", {"drop_lines": frozenset([2])}),
@@ -222,12 +288,12 @@ def test_columns_are_matched_by_name(read):
 
 def test_reading_needs_little_more_memory_than_the_result(tmp_path):
     path = tmp_path / "long.csv"
-    path.write_text(",".join("abcdefghij") + "\n" + "1.5,2,3,4,5,6,7,8,9,0\n" * 800_000)
+    path.write_text(",".join("abcdefghij") + "\n" + "1.5,2,3,4,5,6,7,8,9,0\n" * 150_000)
     tracemalloc.start()
     values = read_table(path).values
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert values.shape == (800_000, 10)
+    assert values.shape == (150_000, 10)
     assert peak < 2 * values.nbytes
 
 
@@ -267,7 +333,7 @@ def test_bad_npy(read, content):
 
 def test_formulas_are_written_as_text():
     carried = pd.DataFrame({"=name": ["=1+1", "@a", "-2+3", "-1", "007"]})
-    write_table(Table(np.full((5, 1), -0.5), ["+x"], carried), file := io.StringIO())
+    write_text(carried.assign(**{"+x": -0.5}), file := io.StringIO())
     header, *rows = file.getvalue().split()
     assert header == "'=name,'+x"
     assert rows == [f"{cell},-0.5" for cell in ["'=1+1", "'@a", "'-2+3", "-1", "007"]]
@@ -289,7 +355,7 @@ def test_what_is_written_is_read_back(tmp_path_factory, rows, sep):
     path = tmp_path_factory.getbasetemp() / "round_trip.csv"
     frame = pd.DataFrame(rows, columns=["name", "x", "y"])
     with path.open("wb") as file:
-        write_table(Table(frame[["x", "y"]].to_numpy(), ["x", "y"], frame[["name"]]), file, sep)
+        write_text(frame, file, sep)
     table = read_table(path, roles=Roles(carry=["name"]))
-    np.testing.assert_allclose(table.values, frame[["x", "y"]], rtol=1e-12)
+    np.testing.assert_array_equal(table.values, frame[["x", "y"]])
     assert table.carried["name"].tolist() == frame["name"].tolist()

@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from .neighbours import SEARCHED_ROWS, lowest, subset, without_nearest
+from .neighbours import lowest, searched_rows, subset, without_nearest
 from .threads import thread_map
 from ..linalg import Array, ridge_blends
 
@@ -64,18 +64,19 @@ class FirstGuess:
     """Predicts rows at unit scale from the most similar of some rows like them, `Y`."""
 
     def __init__(self, Y: Array) -> None:
-        Y = Y[subset(len(Y), SEARCHED_ROWS)]
-        self.donors = np.nan_to_num(Y)
+        self.donors = Y[subset(len(Y), searched_rows(Y.shape[1]))]
+        gaps = np.isnan(self.donors)
+        gappy, self.donors[gaps] = self.donors[gaps.any(1)], 0
         for _ in range(3):
-            self.donors[np.isnan(Y)] = for_gaps(Y, partial(self, among_donors=True))
+            self.donors[gaps] = for_gaps(gappy, partial(self, among_donors=True))
 
     def __call__(self, Y: Array, among_donors: bool = False) -> Array:
-        terms = np.hstack([self.donors**2, self.donors]).T
+        squares = self.donors**2
         k = min(_DONORS, len(self.donors) // 5 + 1) + among_donors
 
         def guess(rows: Array) -> Array:
             seen, rows = ~np.isnan(rows), np.nan_to_num(rows)
-            distances = np.hstack([seen, -2 * rows]) @ terms
+            distances = seen @ squares.T - 2 * rows @ self.donors.T
             found = lowest(distances, k)
             distances = np.take_along_axis(distances, found, 1)
             if among_donors:

@@ -5,29 +5,36 @@
 # %% auto #0
 __all__ = ['T', 'R', 'Passes', 'Chunk', 'unmasked', 'most_rows', 'split', 'add', 'total', 'Rows', 'take', 'joined']
 
-# %% ../../nbs/data/10_rows.ipynb #bb32d4ce
+# %% ../../nbs/data/10_rows.ipynb #f7f1d8ba
 from collections.abc import Callable, Iterable, Sequence
-from functools import reduce
+from dataclasses import dataclass
+from functools import partial, reduce
 from itertools import pairwise
 from operator import attrgetter
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from .threads import thread_map
 from ..linalg import Array
 
-# %% ../../nbs/data/10_rows.ipynb #705b37b5
+# %% ../../nbs/data/10_rows.ipynb #121c0fc8
 _CHUNK_CELLS = 2**20  # 8 MB of data
 _CHUNK_ROWS = 256, 2048  # with fewer, Python's overhead shows; with more, K leaves the cache
 _KEPT_CHUNKS = 8  # the most whose kernel matrices are kept from one pass to the next
 
 
-class Chunk(NamedTuple):
-    """Some consecutive rows, and where they stand among all the rows."""
+@dataclass(frozen=True)
+class Chunk:
+    """Where some consecutive rows stand among all, and those rows or a function that makes them."""
 
     span: slice
-    values: Array
+    source: Array | Callable[[], Array]
+
+    @property
+    def values(self) -> Array:
+        """The rows."""
+        return self.source() if callable(self.source) else self.source
 
 
 def unmasked(values: Any) -> Any:
@@ -40,13 +47,21 @@ def most_rows(n_columns: int) -> int:
     return min(max(_CHUNK_CELLS // n_columns, _CHUNK_ROWS[0]), _CHUNK_ROWS[1])
 
 
-def split(values: Array, first: int = 0) -> list[Chunk]:
+def _made_dense(values: Any, span: slice) -> Array:
+    return values[span].toarray()
+
+
+def split(values: Any, first: int = 0) -> list[Chunk]:
     """Cut `values`, whose first row is row `first` of the data, into chunks of like size."""
-    most = most_rows(values.shape[1])
-    whole = len(values) <= min(most, 2 * _CHUNK_ROWS[0])
-    count = 1 if whole else 2 * -(-len(values) // (2 * most))  # even, to share between cores
-    edges = [i * len(values) // count for i in range(count + 1)]
-    return [Chunk(slice(first + a, first + b), values[a:b]) for a, b in pairwise(edges)]
+    n_rows, most = values.shape[0], most_rows(values.shape[1])
+    whole = n_rows <= min(most, 2 * _CHUNK_ROWS[0])
+    count = 1 if whole else 2 * -(-n_rows // (2 * most))  # even, to share between cores
+    edges = [i * n_rows // count for i in range(count + 1)]
+    chunks, packed = [], hasattr(values, "toarray")
+    for a, b in pairwise(edges):
+        source = partial(_made_dense, values, slice(a, b)) if packed else values[a:b]
+        chunks.append(Chunk(slice(first + a, first + b), source))
+    return chunks
 
 # %% ../../nbs/data/10_rows.ipynb #bd10cc2d
 def add(left: Any, right: Any) -> Any:

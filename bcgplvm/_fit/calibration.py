@@ -30,7 +30,7 @@ from .._noise.predictive import Predictive, Verdicts, as_verdict
 from .._noise.screening import first_copies, repeats_by_chance
 from ..linalg import Array
 
-# %% ../../nbs/fit/58_calibration.ipynb #2e21905a
+# %% ../../nbs/fit/58_calibration.ipynb #106df03a
 _FEW_ROWS = 100  # more folds of these would be all overhead
 _FEW_CELLS = 2**17  # a fold of these is cheap, and too quick to gain from a thread
 _MOST_CELLS, _LEAST_ROWS = 2**21, 1000  # 16 MB for each array, unless that leaves too few rows
@@ -63,7 +63,9 @@ class Sample:
         rows = np.arange(len(Y)) if repeats_by_chance(Y) else first_copies(fingerprints(Y))[0]
         rows = np.setdiff1d(rows, np.flatnonzero(np.isnan(Y).all(1)))  # less any lost frames
         rows = rows[subset(len(rows), max(_MOST_CELLS // Y.shape[1], _LEAST_ROWS))]
-        self.model, self.Y, centred = model, Y[rows], sample.centred()[rows]
+        self.model, self.Y = model, Y[rows]
+        del Y  # a wide sample is large, and the next line makes another copy
+        centred = sample.centred()[rows]
         self.inputs, self.X = X[rows], model.latents.positions(X[rows])
         cheap = len(rows) > _FEW_ROWS and self.Y.size < _FEW_CELLS
         self.n_folds = 10 if cheap else min(5, len(rows))
@@ -95,7 +97,8 @@ class Sample:
         work = mixture.basis.size * mixture.basis.shape[1]
         affordable = np.clip(_THINNING_WORK // work, *_THINNED)
         count = min(affordable // self.n_folds, _THINNINGS * len(rows))
-        Y = thinned(truth := self.Y[np.resize(rows, count)], np.random.default_rng(rows[0]))
+        truth, rng = self.Y[np.resize(rows, count)], np.random.default_rng(rows[0])
+        Y = thinned(truth, rng, self.model.choices.categories)
         matches, products = mixture.tested(Y, truth)
         return [~np.isnan(Y), products, *matches]
 
@@ -129,9 +132,10 @@ def _joined(records: Iterable[Iterable[Array]]) -> list[Array]:
     return [np.concatenate(pieces) for pieces in zip(*records, strict=True)]
 
 
-def _judged(Y: Array, balance: Balance, fold: _Fold) -> list[Array]:
+def _judged(data: Sample, balance: Balance, fold: _Fold) -> list[Array]:
     """The variances that a fold's cells would be given as gaps, and then its verdicts."""
-    matches, cells = fold.mixture.cells(Y := Y[fold.rows], balance)
+    Y = data.Y[fold.rows]
+    matches, cells = fold.mixture.cells(Y, balance, data.model.choices.categories)
     cells = cells._replace(variance=cells.variance * fold.isolation)
     by_row = fingerprints(Y), balance.log_density(matches), surprise(matches, balance)
     return [cells.variance, *by_row, *np.array(as_verdict(Y, cells), np.float32)]
@@ -145,12 +149,13 @@ def _explained(errors: Array, Y: Array) -> Array:
 def calibrated(data: Sample) -> Predictive:
     """The noise of a model, from a sample of its rows."""
     shuffled = data.dealt()
-    each: Any = map if data.Y.size < _FEW_CELLS else thread_map
+    # The folds of a very wide table go one at a time, or its memory would grow with the cores.
+    each: Any = thread_map if _FEW_CELLS <= data.Y.size <= _MOST_CELLS else map
     folds = list(each(data.fold, np.array_split(shuffled, data.n_folds)))
 
     left, products, *matches = _joined(fold.thinned for fold in folds)
     balance = Balance.of(with_gaps := Matches(*matches)).for_cells(with_gaps, products)
-    variances, *judged = _joined(each(partial(_judged, data.Y, balance), folds))
+    variances, *judged = _joined(each(partial(_judged, data, balance), folds))
     verdicts = Verdicts(*judged)
     surprises = np.append(verdicts.surprise, surprise(with_gaps, balance))
     seen, order = ~np.isnan(data.Y[shuffled]), verdicts.prints.argsort()

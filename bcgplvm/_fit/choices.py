@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['SPARSE', 'Choices']
 
-# %% ../../nbs/fit/54_choices.ipynb #55ad86f1
+# %% ../../nbs/fit/54_choices.ipynb #a11b2738
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,7 +28,7 @@ from ..mappings import Mapping
 from ..parts import snapshot
 from ..priors import Prior
 
-# %% ../../nbs/fit/54_choices.ipynb #7da9aec8
+# %% ../../nbs/fit/54_choices.ipynb #a1694b53
 SPARSE = {"vfe": VFE, "fitc": FITC, "bound": Bound}
 _INDUCING = 100, 250
 _CHEAP_STEP = RESOLVED_ROWS * _INDUCING[1] ** 2
@@ -46,6 +47,7 @@ class Choices:
     n_inducing: Any
     standardise: bool
     views: list[Array] | None = None
+    categories: Sequence[Array] = ()
     noise_floor: float = NOISE_FLOOR
 
     def parts(self, n_patterns: int = 1) -> Parts:
@@ -64,7 +66,7 @@ class Choices:
 
     def units(self, survey: Survey) -> Units:
         """The units of a fit to the rows of this `survey`."""
-        return survey.units(self.standardise, self.views)
+        return survey.units(self.standardise, self.views, self.categories)
 
     def _solver(self, n_patterns: int) -> Solver:
         if self.approximation not in SPARSE:

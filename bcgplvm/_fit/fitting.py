@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Fit', 'Fitter']
 
-# %% ../../nbs/fit/62_fitting.ipynb #10cbd048
+# %% ../../nbs/fit/62_fitting.ipynb #61a31597
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ import numpy as np
 from .._data.columns import Units, checked
 from .._data.neighbours import subset
 from .._data.rows import Chunk, Rows, take
-from .._data.training_set import SAMPLE_ROWS, Guess, TrainingSet
+from .._data.training_set import Guess, TrainingSet
 from .calibration import Sample
 from .diagnosis import complaint
 from .local_model import LocalModel
@@ -55,7 +55,7 @@ def _unexplained(Y: Array, X: Array) -> float:
     share = np.mean((Y[rows] - mean_around(Y, X, rows)) ** 2) / Y.var()
     return float(share) if share > 0.5 else 0.0
 
-# %% ../../nbs/fit/62_fitting.ipynb #861f621b
+# %% ../../nbs/fit/62_fitting.ipynb #5840b2f7
 _SHAKE = 0.2  # of the map's spread: enough to change neighbours, and not the layout
 
 
@@ -67,6 +67,7 @@ class _Beginner:
         self.table = self._screened(plan)
         rows, survey = self.table.rows, self.table.survey
         plan = plan.for_rows(np.unique(self.table.places, return_index=True)[1])
+        plan = plan.for_columns(survey, rows)
         solver = plan.choices.parts(len(survey.patterns)).solver
         solver.check(rows.shape[0], len(survey.patterns))
         units = previous.units if previous else plan.choices.units(survey)
@@ -135,7 +136,7 @@ class _Beginner:
             objective = self._objective(outset)
             yield objective, params | {"prior": objective.prior_params}
 
-# %% ../../nbs/fit/62_fitting.ipynb #18a3e2df
+# %% ../../nbs/fit/62_fitting.ipynb #c784c587
 _HEAT = 100  # iterations: after fewer, the leader often still changes
 _POLISH = 3  # times `tol`: after a rehearsal, steps are dear and have little to gain
 
@@ -145,7 +146,7 @@ class Fitter(_Beginner):
 
     def _train(self, run: Run, params: Parameters, max_iter: int) -> None:
         plan, settle, scales = self.plan, self.plan.start.informed and not self.previous, None
-        large = plan.choices.n_rows >= 2 * SAMPLE_ROWS
+        large = plan.choices.n_rows >= 2 * len(self.data.sampled)
         if large and self.parts.latents.carries_over and not self.previous:
             scales, settle = self._rehearse(run, params, settle), False
         run.train(max_iter, settle, scales)

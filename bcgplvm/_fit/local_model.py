@@ -83,7 +83,7 @@ class LocalModel(Model):
 
     def residuals(self, Y: Array) -> Array:
         """How many deviations each cell is from what the rest of its row predicts."""
-        mean, variance = self.predictive.cells(Y := self._scaled(Y))
+        mean, variance = self.predictive.cells(Y := self._scaled(Y), self.choices.categories)
         return (Y - mean) / np.sqrt(variance)
 
 # %% ../../nbs/fit/60_local_model.ipynb #98ecc777

@@ -22,7 +22,7 @@ from .._time.frames import Recording
 from ..linalg import LOG_2PI, Array
 from ..parameters import Parameters
 
-# %% ../../nbs/fit/56_model.ipynb #4504233a
+# %% ../../nbs/fit/56_model.ipynb #123eb6bd
 _IDLE = 0.01  # of the variance: a map that explains less has no dimension in use
 _BETWEEN = 4  # a drawn point lies towards one of this many anchors, its own included
 
@@ -110,7 +110,8 @@ class Model:
     def noise_variance(self) -> Any:
         """The noise in the data's units, or in standardised ones. With views, that of each."""
         units, views = self.units, self.posterior.views
-        scale = np.where(self.choices.standardise, units.common, units.scale)
+        rescaled = self.choices.standardise or bool(self.choices.categories)
+        scale = np.where(rescaled, units.common, units.scale)
         noise = np.array([view.noise * scale[columns][0] ** 2 for columns, view in views])
         return noise if self.choices.views else float(noise[0])
 

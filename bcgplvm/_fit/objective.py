@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Share', 'Parts', 'Outset', 'Prepared', 'Evaluation', 'Objective', 'Loss']
 
-# %% ../../nbs/fit/52_objective.ipynb #10e82cc3
+# %% ../../nbs/fit/52_objective.ipynb #e95c9e73
 import math
 from collections.abc import Callable
 from functools import partial
@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data.neighbours import SEARCHED_ROWS, subset
+from .._data.neighbours import searched_rows, subset
 from .._data.rows import take
-from .._data.training_set import SAMPLE_ROWS, Piece, TrainingSet
+from .._data.training_set import Piece, TrainingSet, sample_size
 from .latents import Latents
 from .._gp.posterior import Predictor
 from .._gp.search import likeliest
@@ -41,7 +41,7 @@ class Outset(NamedTuple):
     seed: int
     centre: Array
 
-# %% ../../nbs/fit/52_objective.ipynb #c107e835
+# %% ../../nbs/fit/52_objective.ipynb #6b9561a6
 _KEPT_CELLS = 2**22  # 32 MB
 _FEW_NUMBERS = 16  # for each row: about what the default mapping keeps
 
@@ -62,15 +62,15 @@ def _width(value: Any) -> int:
     return value[0].size if isinstance(value, np.ndarray) and value.ndim else 0
 
 
-def _kept(compute: Callable[[], Any], n_rows: int, few: int = 0) -> Callable[[], Any]:
-    value = compute()
-    large = n_rows > SAMPLE_ROWS and _width(value) > max(few, _KEPT_CELLS / n_rows)
+def _kept(compute: Callable[[], Any], shape: tuple[int, ...], few: int = 0) -> Callable[[], Any]:
+    value, (n_rows, n_columns) = compute(), shape
+    large = n_rows > sample_size(n_columns) and _width(value) > max(few, _KEPT_CELLS / n_rows)
     return compute if large else lambda: value
 
 
-def _prepared(latents: Latents, fixed: Arrays, n_rows: int, piece: Piece) -> Prepared:
-    H = _kept(partial(latents.prepare, fixed, piece), n_rows, _FEW_NUMBERS)
-    return Prepared(piece.span, piece, _kept(piece.scaled, n_rows), H, {})
+def _prepared(latents: Latents, fixed: Arrays, shape: tuple[int, ...], piece: Piece) -> Prepared:
+    H = _kept(partial(latents.prepare, fixed, piece), shape, _FEW_NUMBERS)
+    return Prepared(piece.span, piece, _kept(piece.scaled, shape), H, {})
 
 
 def _points(latents: Latents, weights: Arrays, chunk: Prepared) -> Array:
@@ -104,7 +104,7 @@ def _locate(
 
     return X, back
 
-# %% ../../nbs/fit/52_objective.ipynb #af894e66
+# %% ../../nbs/fit/52_objective.ipynb #c9ec675e
 class Evaluation(NamedTuple):
     """The two terms of the objective, and the gradient of their sum."""
 
@@ -119,7 +119,7 @@ class Objective:
     def __init__(self, parts: Parts, data: TrainingSet, outset: Outset, **offered: Any) -> None:
         self.latents, self.solver, self.prior = parts
         self.data, self.outset, shape = data, outset, data.rows.shape
-        self.rows = data.rows.map(partial(_prepared, self.latents, outset.fixed, shape[0]))
+        self.rows = data.rows.map(partial(_prepared, self.latents, outset.fixed, shape))
         begin = partial(initialised, self.prior, **offered)
         X0, rng = partial(_points, self.latents, outset.weights), np.random.default_rng(outset.seed)
         if self.prior.by_rows:
@@ -148,9 +148,8 @@ class Objective:
 
     def anchors(self, params: Parameters) -> Array:
         """The latent points of as many rows as can be searched."""
-        return self.latents.positions(
-            self.points_of(params, subset(self.rows.shape[0], SEARCHED_ROWS))
-        )
+        rows = subset(self.rows.shape[0], searched_rows(self.rows.shape[1]))
+        return self.latents.positions(self.points_of(params, rows))
 
     def _locator(self, params: Parameters) -> Callable[[Prepared], Any]:
         share = partial(_own_share, self.prior, params["prior"])

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['KINDS', 'resolve_part', 'generator', 'Plan', 'BayesianPlan']
 
-# %% ../../nbs/fit/55_plan.ipynb #023f52f8
+# %% ../../nbs/fit/55_plan.ipynb #e5e54e7a
 import warnings
 from collections.abc import Collection
 from copy import deepcopy
@@ -14,8 +14,11 @@ from typing import Any
 
 import numpy as np
 
+from .._data.columns import Survey, by_view
 from .._data.graph import Sketch
 from .._data.neighbours import SEARCHED_ROWS, principal_axes, subset
+from .._data.rows import Chunk, Rows
+from .._data.scales import has_mixed_units
 from .._data.training_set import Piece
 from .choices import SPARSE, Choices
 from .._gp.exact import SMALL_ROWS
@@ -76,14 +79,14 @@ def generator(random_state: Any) -> np.random.Generator:
         require_count("random_state", random_state, least=0)
     return np.random.default_rng(random_state)
 
-# %% ../../nbs/fit/55_plan.ipynb #7003bd77
+# %% ../../nbs/fit/55_plan.ipynb #8b0603dd
 def _check_numbers(asked: SimpleNamespace, shape: tuple[int, ...], spare: int) -> None:
     for name, least in ("n_components", 1), ("n_init", 1), ("max_iter", 0):
         require_count(name, getattr(asked, name), least)
     if not _auto(asked.n_inducing):
         require_count("n_inducing", asked.n_inducing)
     require_positive("smoothness", asked.smoothness, or_zero=True)
-    _require_choice("standardise", asked.standardise, [True, False])
+    _require_choice("standardise", asked.standardise, ["auto", True, False])
     _require_choice("noise", asked.noise, ["auto", "local", "shared"])
     _require_choice("warm_start", asked.warm_start, [True, False])
     _require_choice("verbose", asked.verbose, ["auto", True, False])
@@ -136,7 +139,7 @@ def _lengths(given: Any, n_rows: int, prior: Prior) -> Array | None:
         return None
     return checked_lengths(n_rows if given is None else given, n_rows)
 
-# %% ../../nbs/fit/55_plan.ipynb #c9e91c69
+# %% ../../nbs/fit/55_plan.ipynb #b4d1a14d
 class Plan:
     """An estimator's `settings`, made definite for data of one `shape`, or else refused."""
 
@@ -174,6 +177,9 @@ class Plan:
 
         # Copies, so that a later `set_params` does not reach the fitted model.
         mapping, kernel, prior = deepcopy((mapping, resolve_part("kernel", asked.kernel), prior))
+        standardise = (
+            previous and previous.standardise if _auto(asked.standardise) else asked.standardise
+        )
         self.choices = Choices(
             n_rows,
             asked.n_components,
@@ -182,8 +188,9 @@ class Plan:
             prior,
             how := self._approximation(asked),
             asked.n_inducing,
-            bool(asked.standardise),
+            bool(standardise),
             settings.get("views"),
+            settings.get("categories", ()),
         )
         self.local_noise = _is_local(asked.noise, mapping, prior)
         self.tolerated_copies = _FEW_COPIES if how in SPARSE else 0
@@ -229,6 +236,16 @@ class Plan:
             return plan.for_rows(kept)
         if previous:
             self.choices.require_like(previous)
+        return self
+
+    def for_columns(self, survey: Survey, rows: Rows[Chunk]) -> "Plan":
+        """The plan, once it has seen the scales of the columns."""
+        settings, shape, lengths, previous = self.given
+        if previous or not _auto(settings["standardise"]):
+            return self
+        views = by_view(shape[1], self.choices.views, self.choices.categories)
+        if any(has_mixed_units(rows, survey, numbers) for numbers, _ in views):
+            return type(self)(settings | {"standardise": True}, shape, lengths)
         return self
 
     def seeing(self, sample: Piece) -> "Plan":

@@ -240,12 +240,14 @@ class VFE(Inducing):
         dnoise = (sums["misfit"] - sums["cells"] * (np.log(noise) + 1) - fit) / noise / 2
         return small.explained / 2, 0, d | {"noise": {"variance": dnoise}}
 
-# %% ../../nbs/gp/26_inducing.ipynb #a27a519a
+# %% ../../nbs/gp/26_inducing.ipynb #3afb5014
 class FITC(Inducing):
     """Snelson and Ghahramani's fully independent training conditional, as used in the paper."""
 
     def _first_points(self, X0: Array, seed: int) -> Array:
-        return np.random.default_rng(seed).choice(X0, self.n_inducing, replace=False)
+        return np.random.default_rng(seed).choice(
+            X0, self.n_inducing, replace=self.n_inducing > len(X0)
+        )
 
     def _passes(self, noise: float, W: Array) -> Callable[[Terms], Passes]:
         Kzz_inverse = W.T @ W

@@ -16,7 +16,7 @@ from ..landmarks import LandmarkMapping
 from ..linalg import Arrays
 from ..priors import Dynamics, Flat
 
-# %% ../../nbs/io/66_migrations.ipynb #ae111bfb
+# %% ../../nbs/io/66_migrations.ipynb #f9b09f30
 RETIRED = {"bcgplvm.mappings.Coordinates"}  # classes that a file may name, and that stand for None
 
 
@@ -66,6 +66,9 @@ def _from_version_1(content: dict[str, Any]) -> None:
     recording |= {"values": frames, "gaps": np.isnan(frames)}
     content["model"] = kept | {"choices": choices, "outset": outset}
     content["model"]["recording"] = recording if params["prior"] else None
+    unbounded = np.full(len(outset["centre"]), np.inf)
+    numbers = {"low": -unbounded, "high": unbounded, "step": np.zeros(len(unbounded))}
+    content["schema"] = {"numbers": numbers, "categories": [], "booleans": [], "library": None}
     content["attributes"]["gross_errors_"] = np.empty((0, 2), int)
 
 

@@ -5,18 +5,18 @@
 # %% auto #0
 __all__ = ['Fences', 'fenced', 'GrossErrorWarning', 'name_cells']
 
-# %% ../../nbs/noise/47_gross_errors.ipynb #b7c36727
+# %% ../../nbs/noise/47_gross_errors.ipynb #2b11453d
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._data.columns import checked
-from .._data.neighbours import subset
-from .._data.rows import Chunk, Rows, take
-from .._data.training_set import SAMPLE_ROWS
+from .._data.rows import Chunk, Rows
+from .._data.training_set import sample_of
 from ..linalg import Array
 
-# %% ../../nbs/noise/47_gross_errors.ipynb #ea2b6d79
+# %% ../../nbs/noise/47_gross_errors.ipynb #4a66aafe
 _WIDTHS = 3  # about twenty deviations of a Gaussian column
 _GROUP = 5  # rows that stray together are a kind of row, not a slip
 
@@ -31,8 +31,9 @@ def _body(Y: Array) -> tuple[Array, Array, Array]:
     low, high = ends(np.minimum(np.sqrt(counts) / 2, counts / 20).astype(int))
     ranges = np.ptp(ends(0 * counts), axis=0)
     usual = np.median(ranges[ranges > 0]) if (ranges > 0).sum() > 2 else 0
-    borrowed = max(np.nanmax(high - low), usual)
-    return low, high, np.where(np.ptp(ends(counts // 4), axis=0) > 0, 0, borrowed or np.inf)
+    flags = (ends(0 * counts).T == [0, 1]).all(1)
+    borrowed = np.maximum(max(np.nanmax(high - low), usual) or np.inf, flags)
+    return low, high, np.where(np.ptp(ends(counts // 4), axis=0) > 0, 0, borrowed)
 
 
 class Fences(NamedTuple):
@@ -43,18 +44,27 @@ class Fences(NamedTuple):
     margin: Array
 
     @classmethod
-    def around(cls, Y: Array, low: Array, high: Array, least: Array) -> "Fences":
-        """Grow a body until none of the cells of `Y` is near it."""
+    def around(
+        cls, columns: Array, values: Array, low: Array, high: Array, least: Array
+    ) -> "Fences":
+        """Grow the bodies until none of these cells, with their `columns`, is near its own."""
         while True:
             fences = cls(low, high, _WIDTHS * np.maximum(high - low, least))
-            inside = np.vstack([np.where(fences.beyond(Y), np.nan, Y), low, high])
-            low, high = np.fmin.reduce(inside), np.fmax.reduce(inside)
-            if np.array_equal([low, high], fences[:2], equal_nan=True):
+            if (far := fences.beyond(values, columns)).all():
                 return fences
+            low, high = fences.holding(columns[~far], values[~far])
+            columns, values = columns[far], values[far]
 
-    def beyond(self, Y: Array) -> Array:
-        """Whether each cell is outside the fences."""
-        return (self.low - self.margin > Y) | (self.high + self.margin < Y)
+    def holding(self, columns: Array, values: Array) -> tuple[Array, Array]:
+        """The ends of the bodies, once they have taken in these cells."""
+        low, high = self.low.copy(), self.high.copy()
+        np.minimum.at(low, columns, values)
+        np.maximum.at(high, columns, values)
+        return low, high
+
+    def beyond(self, Y: Array, columns: Array | slice = slice(None)) -> Array:
+        """Whether each cell is outside the fences: of whole rows, or of cells with `columns`."""
+        return ((self.low - self.margin)[columns] > Y) | ((self.high + self.margin)[columns] < Y)
 
     def without_slips(self, Y: Array) -> Array:
         """The rows, with gaps for the cells beyond, where those are under a fifth of a row."""
@@ -66,27 +76,35 @@ class Fences(NamedTuple):
 
     def mended(self, chunk: Chunk) -> Chunk:
         """The chunk without its slips, and with any wholly wild row brought back to the body."""
-        if not self.beyond(chunk.values).any():
-            return chunk  # a memory-mapped file stays on disk
-        Y = self.without_slips(checked(chunk, in_time=True))
-        return Chunk(chunk.span, np.where(self.beyond(Y), Y.clip(self.low, self.high), Y))
+        faulty = self.beyond(chunk.values).any()
+        # Mended on each reading, so that a file stays on disk and a sparse matrix stays sparse.
+        return Chunk(chunk.span, partial(self._mended, chunk)) if faulty else chunk
 
-# %% ../../nbs/noise/47_gross_errors.ipynb #7d20cd29
+    def _mended(self, chunk: Chunk) -> Array:
+        Y = self.without_slips(checked(chunk, in_time=True))
+        return np.where(self.beyond(Y), Y.clip(self.low, self.high), Y)
+
+# %% ../../nbs/noise/47_gross_errors.ipynb #8bbadc7e
+def _strays(fences: Fences, chunk: Chunk) -> list[tuple[Array, Array, Array]]:
+    """The rows, columns and values of the cells that are beyond the `fences`."""
+    row, column = np.nonzero(fences.beyond(Y := chunk.values))
+    return [(chunk.span.start + row, column, np.asarray(Y[row, column], float))]
+
+
 def fenced(rows: Rows[Chunk]) -> tuple[Fences, Array]:
     """The fences of `rows`, and the row and column of each cell that is beyond them."""
-    sample = np.asarray(take(rows, subset(rows.shape[0], SAMPLE_ROWS)), float)
+    sample = np.asarray(sample_of(rows)[1], float)
     low, high, least = _body(sample)
-    first = Fences.around(sample, low, high, least)
-    strays = np.flatnonzero(rows.gather(lambda chunk: first.beyond(chunk.values).sum(1)))
-    if not len(strays):
-        return first, np.empty((0, 2), int)
-    beyond = first.beyond(Y := np.asarray(take(rows, strays), float))
-    together = beyond & (beyond.sum(1, keepdims=True) > 1)
-    kept = np.where(together & (together.sum(0) >= _GROUP), Y, np.nan)
-    low, high = np.fmin.reduce([first.low, *kept]), np.fmax.reduce([first.high, *kept])
-    fences = Fences.around(Y, low, high, least)
-    row, column = np.nonzero(fences.beyond(Y))
-    return fences, np.column_stack([strays[row], column])
+    row, column = np.nonzero((sample < low) | (sample > high))
+    first = Fences.around(column, sample[row, column], low, high, least)
+
+    row, column, values = map(np.concatenate, zip(*rows.sum(partial(_strays, first)), strict=True))
+    together = np.bincount(row)[row] > 1
+    together &= np.bincount(column, together)[column] >= _GROUP
+    fences = Fences.around(
+        column, values, *first.holding(column[together], values[together]), least
+    )
+    return fences, np.column_stack([row, column])[fences.beyond(values, column)]
 
 # %% ../../nbs/noise/47_gross_errors.ipynb #668f6697
 _NAMED = 5  # cells in one line

@@ -6,7 +6,7 @@
 __all__ = ['in_tiles', 'Predictions', 'Mixture']
 
 # %% ../../nbs/noise/43_mixture.ipynb #500050f1
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import pairwise
@@ -98,6 +98,9 @@ class _Components:
         return self.means[chosen] + np.sqrt(scales)[:, None] * offsets
 
 # %% ../../nbs/noise/43_mixture.ipynb #041fc4e0
+_MOST_PASSES = 3
+
+
 class Predictions(NamedTuple):
     """Each cell's `mean` and `variance`, and the `wary` variance by which to judge its value."""
 
@@ -146,9 +149,15 @@ class Mixture(_Components):
         *matches, products = self._tiled(tile, Y, truth)
         return Matches(*matches), products
 
-    def cells(self, Y: Array, balance: Balance) -> tuple[Matches, Predictions]:
+    def cells(
+        self, Y: Array, balance: Balance, together: Sequence[Array] = ()
+    ) -> tuple[Matches, Predictions]:
         """As `matches`, with the prediction of each cell from the rest of its row."""
         *matches, mean, variance, wary = self._tiled(partial(self._cells, balance), Y)
+        for turn in range(min(len(together), _MOST_PASSES)):
+            hidden = np.isin(np.arange(Y.shape[1]), np.concatenate(together[turn::_MOST_PASSES]))
+            alone = self.cells(np.where(hidden, np.nan, Y), balance)[1]
+            mean, variance, wary = np.where(hidden & ~np.isnan(Y), alone, (mean, variance, wary))
         return Matches(*matches), Predictions(mean, variance, wary)
 
     def _cells(self, balance: Balance, Y: Array) -> tuple[Array, ...]:

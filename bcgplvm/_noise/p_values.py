@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['surprise', 'thinned', 'Ranking']
 
-# %% ../../nbs/noise/45_p_values.ipynb #957d02d4
+# %% ../../nbs/noise/45_p_values.ipynb #3676cb8f
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,10 +20,12 @@ def surprise(matches: Matches, balance: Balance) -> Array:
     """Each row's negative log density, free of units."""
     return -balance.log_density(matches) - matches.volume[:, -1] / 2
 
-# %% ../../nbs/noise/45_p_values.ipynb #f6ebd419
-def thinned(Y: Array, rng: np.random.Generator) -> Array:
+# %% ../../nbs/noise/45_p_values.ipynb #6eb09975
+def thinned(Y: Array, rng: np.random.Generator, together: Sequence[Array] = ()) -> Array:
     """The rows `Y`, each with a random share of its cells hidden, and at least one left."""
     tickets = np.where(np.isnan(Y), 1, rng.random(Y.shape))
+    for columns in together:  # the levels of a category are seen or hidden as one
+        tickets[:, columns] = tickets[:, columns[:1]]
     bar = np.maximum(rng.random(len(Y)), tickets.min(1))
     return np.where(tickets <= bar[:, None], Y, np.nan)
 

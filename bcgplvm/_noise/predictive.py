@@ -6,7 +6,7 @@
 __all__ = ['Verdicts', 'as_verdict', 'Predictive']
 
 # %% ../../nbs/noise/49_predictive.ipynb #cb956fff
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
@@ -57,11 +57,11 @@ class Predictive:
                 result[new] = values
         return results
 
-    def cells(self, Y: Array) -> tuple[Array, Array]:
+    def cells(self, Y: Array, together: Sequence[Array] = ()) -> tuple[Array, Array]:
         """The mean and the variance of each cell, given the rest of its row."""
 
         def judge(Y: Array) -> tuple[Array, Array]:
-            return as_verdict(Y, self.mixture.cells(Y, self.balance)[1])
+            return as_verdict(Y, self.mixture.cells(Y, self.balance, together)[1])
 
         errors, variance = self._judged(Y, [self.verdicts.errors, self.verdicts.variance], judge)
         return np.nan_to_num(Y) - errors, variance * self.widening

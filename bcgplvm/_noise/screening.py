@@ -5,15 +5,14 @@
 # %% auto #0
 __all__ = ['first_copies', 'repeats_by_chance', 'rounding_floor', 'Screened']
 
-# %% ../../nbs/noise/48_screening.ipynb #d93e46e8
+# %% ../../nbs/noise/48_screening.ipynb #cb8ecc59
 from typing import NamedTuple
 
 import numpy as np
 
 from .._data.columns import Survey, as_rows, fingerprints
-from .._data.neighbours import subset
 from .._data.rows import Chunk, Rows, take
-from .._data.training_set import SAMPLE_ROWS
+from .._data.training_set import sample_of, sample_size
 from .gross_errors import Fences, fenced
 from .patches import rounding
 from ..linalg import Array
@@ -40,7 +39,7 @@ def rounding_floor(Y: Array) -> float:
     repeat = len(np.unique(fingerprints(Y))) < len(Y)
     return float(rounding(Y).mean()) if repeat and repeats_by_chance(Y) else 0.0
 
-# %% ../../nbs/noise/48_screening.ipynb #4f30fec2
+# %% ../../nbs/noise/48_screening.ipynb #8c3b29c9
 class Screened(NamedTuple):
     """The `rows` to fit. Row `n` of the table is their row `places[n]`."""
 
@@ -69,9 +68,10 @@ class Screened(NamedTuple):
         units = self.survey.units(standardise=False)
         prints = self.rows.gather(lambda chunk: fingerprints(units.scaled(chunk.values)))
         kept, places = first_copies(prints)
-        if not least <= len(kept) <= min(SAMPLE_ROWS, (1 - tolerated) * len(prints) - 1):
+        most = min(sample_size(self.rows.shape[1]), (1 - tolerated) * len(prints) - 1)
+        if not least <= len(kept) <= most:
             return self
-        if repeats_by_chance(units.scaled(take(self.rows, subset(len(prints), SAMPLE_ROWS)))):
+        if repeats_by_chance(units.scaled(sample_of(self.rows)[1])):
             return self
         rows = as_rows(take(self.rows, kept))
         return self._replace(rows=rows, survey=Survey.of(rows), places=places)

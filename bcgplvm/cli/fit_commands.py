@@ -5,34 +5,41 @@
 # %% auto #0
 __all__ = ['fit', 'demo']
 
-# %% ../../nbs/cli/92_fit_commands.ipynb #ce43b9ba
+# %% ../../nbs/cli/92_fit_commands.ipynb #2466b02e
 import warnings
 from argparse import Namespace
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import ExitStack
+from math import prod
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from .. import metrics
 from .._fit.plan import resolve_part
+from .._io.files import drafted
 from .._noise.gross_errors import GrossErrorWarning, name_cells
-from .commands import as_input, in_sequences, load_model, read_rows, read_rows_for
+from .commands import in_sequences, load_model, read_rows, read_rows_for
 from bcgplvm.cli.outputs import (
     as_labels,
+    beside,
     check_names,
     check_writable,
     fresh_folder,
     latent_names,
+    named_rows,
     path_lengths,
     save_picture,
-    save_rows,
-    table_of,
 )
-from .tables import Table, listed
+from .tables import Table, find, listed
+from .writing import save_rows
 from ..estimators import BCGPLVM, GPLVM, BayesianGPLVM
+from ..linalg import Array
 
 # %% ../../nbs/cli/92_fit_commands.ipynb #cad28dc5
 def _model(args: Namespace) -> GPLVM:
@@ -63,30 +70,61 @@ def _views(table: Table, groups: list[str]) -> list[list[int]]:
     rest = sorted(set(range(len(table.names))).difference(*views))
     return [*views, rest] if rest else views
 
-# %% ../../nbs/cli/92_fit_commands.ipynb #8d788b0a
-def _check_columns(table: Table, standardise: bool) -> None:
-    empty = np.isnan(np.fmax.reduce(table.values, initial=np.nan, dtype=float))
-    if empty.any():
-        names = [table.names[j] for j in np.flatnonzero(empty)]
-        raise ValueError(f"There are no values in {listed(names)}. Set them aside with --id.")
-    step = max(1, table.values.size // 10**6)
-    frame = pd.DataFrame(table.values[::step], columns=table.names, dtype=float)
+# %% ../../nbs/cli/92_fit_commands.ipynb #f5c8f4a0
+def _kinds(table: Table, asked: dict[str, str]) -> list[str]:
+    kinds = {find(column, table.order): kind for column, kind in asked.items()}
+    if carried := [name for name in kinds if name not in table.names]:
+        raise ValueError(f"--kind names {listed(carried)}, which is not fitted.")
+    return [kinds.get(name, "auto") for name in table.names]
+
+
+def _require_values(table: Table) -> None:
+    if not sparse.issparse(table.values):
+        empty = np.isnan(np.fmax.reduce(table.values, initial=np.nan, dtype=float))
+        if names := [table.names[j] for j in np.flatnonzero(empty)]:
+            raise ValueError(f"There are no values in {listed(names)}. Set them aside with --id.")
+
+# %% ../../nbs/cli/92_fit_commands.ipynb #c77ba3eb
+def _dense(values: Any) -> Array:
+    return values.toarray() if sparse.issparse(values) else values
+
+
+def _warn_of_a_loud_column(table: Table) -> None:
+    step = max(1, prod(table.values.shape) // 10**6)
+    frame = pd.DataFrame(_dense(table.values[::step]), columns=table.names, dtype=float)
     low, high = frame.quantile([0.05, 0.95]).to_numpy()  # so that one slip is not taken for a unit
     variance = pd.DataFrame(frame.to_numpy().clip(low, high), columns=table.names).var()
-    if not standardise and len(variance) > 2 and variance.max() > 0.95 * variance.sum():
+    variance = variance.drop([table.names[j] for j in table.levels])
+    if len(variance) > 2 and variance.max() > 0.95 * variance.sum():
         warnings.warn(
-            f"Column {variance.idxmax()!r} has nearly all the variance and will decide the map. "
+            f"Column {variance.idxmax()!r} has nearly all the variance and decides the map. "
             "Give --standardise, or --id if it is not a measurement.",
             stacklevel=2,
         )
 
-# %% ../../nbs/cli/92_fit_commands.ipynb #ffd6e1f4
+# %% ../../nbs/cli/92_fit_commands.ipynb #5c78d22a
 _MAX_CELLS_COMPARED = 10**7
 _NEIGHBOURS = 12
+_MOST_VALUES = 20  # as in the picture, which gives more a colour bar
+
+
+def _are_classes(labels: pd.Series) -> bool:
+    distinct = labels.dropna().unique()
+    if labels.dtype.kind in "iuf" and len(distinct) > _MOST_VALUES:
+        coded = set(distinct - min(distinct)) == set(range(len(distinct))) and min(distinct) in (
+            0,
+            1,
+        )
+        return coded and len(distinct) <= labels.count() / 2
+    return 1 < len(distinct) <= labels.count() / 2
 
 
 def _report(model: GPLVM, table: Table, labels: pd.Series | None) -> Iterator[tuple[str, str]]:
     X, Y = model.embedding_, table.values
+    why = {True: "seem to differ", False: "seem alike"}[model.standardise_]
+    reason = f" (the columns' units {why})" if model.standardise == "auto" else ""
+    yield "standardised", ("yes" if model.standardise_ else "no") + reason
+    yield "kinds", ", ".join(f"{n:,} {kind}" for kind, n in Counter(model.kinds_.values()).items())
     yield "iterations", f"{model.n_iter_}" + ("" if model.converged_ else " (not converged)")
     yield "log-likelihood", f"{model.log_likelihood_:.1f}"
     if isinstance(model, BayesianGPLVM):
@@ -95,26 +133,36 @@ def _report(model: GPLVM, table: Table, labels: pd.Series | None) -> Iterator[tu
             title = f"relevance, view {number}" if model.views else "relevance"
             yield title, " ".join(f"{share:4.0%}" for share in shares)
         X = X * np.sqrt(model.relevance_)  # every dimension in use has the prior's spread
-    if labels is not None and 1 < labels.nunique() <= labels.count() / 2:  # classes, not values
+    if labels is not None and _are_classes(labels):
         errors = metrics.nearest_neighbour_errors(X, labels)
         yield "nearest-neighbour errors", f"{errors} of {labels.count()}"
-    comparable = len(Y) > 2 * _NEIGHBOURS and Y.size <= _MAX_CELLS_COMPARED
-    if comparable and not len(model.gross_errors_) and not np.isnan(Y).any():
-        Y = Y / model.scale_
+    comparable = len(X) > 2 * _NEIGHBOURS and prod(Y.shape) <= _MAX_CELLS_COMPARED
+    if (
+        comparable
+        and not len(model.gross_errors_)
+        and not np.isnan(Y := _dense(Y) / model.scale_).any()
+    ):
         yield "trustworthiness", f"{metrics.trustworthiness(Y, X, _NEIGHBOURS):.3f}"
         yield "continuity", f"{metrics.continuity(Y, X, _NEIGHBOURS):.3f}"
     if lengths := path_lengths(model):
         paths = np.split(X, np.cumsum(lengths)[:-1])
         yield "jump", f"{max((metrics.jump(x) for x in paths if len(x) > 1), default=1):.1f}"
 
-# %% ../../nbs/cli/92_fit_commands.ipynb #e8a84af4
-def _save(model: GPLVM, path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        model.save(path)
-    except KeyboardInterrupt:  # only a second one gives up the fit
-        model.save(path)
-        model.interrupted_ = True
+# %% ../../nbs/cli/92_fit_commands.ipynb #cc5b2a06
+def _write(
+    model: GPLVM, carried: pd.DataFrame, labels: pd.Series | None, paths: list[Path]
+) -> None:
+    paths[0].parent.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as drafts:
+        if any(path.exists() for path in paths):
+            paths = [drafts.enter_context(drafted(path)) for path in paths]
+        model_path, embedding_path, picture_path = paths
+        model.save(model_path)
+        X = model.embedding_
+        found = (X, model.embedding_std_) if isinstance(model, BayesianGPLVM) else X
+        frame = beside(carried, named_rows(found, latent_names(X.shape[1])))
+        save_rows(frame, embedding_path, list(carried))
+        save_picture(model, labels, picture_path)
 
 
 def _fit(
@@ -126,31 +174,33 @@ def _fit(
     lengths: list[int] | None = None,
 ) -> None:
     paths = [folder / name for name in ("model.npz", "embedding.csv", "embedding.png")]
-    model_path, embedding_path, picture_path = paths
     check_writable(paths, args.overwrite)
-    _check_columns(table, model.standardise or bool(getattr(model, "views", None)))
+    _require_values(table)
     if isinstance(model.n_components, int):  # if not, `fit` will say so
         names = latent_names(model.n_components)
-        check_names(table.carried, [*names, *(f"{name}_std" for name in names if args.bayesian)])
+        uncertain = isinstance(model, BayesianGPLVM)
+        check_names(table.carried, [*names, *(f"{name}_std" for name in names if uncertain)])
     if not args.quiet:
-        print(f"Fitting {len(table.values):,} rows of {len(table.names):,} features.", flush=True)
+        print(f"Fitting {len(table.carried):,} rows of {len(table.names):,} features.", flush=True)
 
     model.set_params(verbose=False if args.quiet else "auto")
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # said below
         warnings.simplefilter("ignore", GrossErrorWarning)
-        model.fit(as_input(table), lengths=lengths)
+        model.fit(table.features(), lengths=lengths)
     if len(model.gross_errors_):
         warnings.warn(name_cells(model.gross_errors_, table.names, first_row=1), stacklevel=2)
     model.set_params(warm_start=False, verbose="auto")
     model.metadata_ |= metadata
-    _save(model, model_path)
-
-    X = model.embedding_
-    found = (X, model.embedding_std_) if isinstance(model, BayesianGPLVM) else X
-    save_rows(table_of(found, latent_names(X.shape[1]), table.carried), embedding_path)
     labels = as_labels(table.column(metadata["label"])) if "label" in metadata else None
-    save_picture(model, labels, picture_path)
-    go_on = f"To go on, add --resume {model_path}"
+    try:
+        _write(model, table.carried, labels, paths)
+    except KeyboardInterrupt:  # only a second one gives up the fit
+        _write(model, table.carried, labels, paths)
+        model.interrupted_ = True
+
+    if not (model.standardise_ or getattr(model, "views", None)):
+        _warn_of_a_loud_column(table)
+    go_on = f"To go on, add --resume {paths[0]}"
     if model.interrupted_:
         raise KeyboardInterrupt(f"saved the best model so far. {go_on}")
     if model.tol and model.max_iter and not model.converged_:
@@ -179,6 +229,8 @@ def fit(args: Namespace) -> None:
     table, lengths = in_sequences(table, args.sequence)
     if args.view:
         model.set_params(views=_views(table, args.view))
+    if args.kind:
+        model.set_params(kinds=_kinds(table, dict(args.kind)))
     metadata = {}
     if args.label is not None:
         metadata["label"] = table.column(args.label).name

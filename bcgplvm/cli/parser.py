@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 
 from .. import __version__
 
-# %% ../../nbs/cli/93_parser.ipynb #b3421183
+# %% ../../nbs/cli/93_parser.ipynb #81f9fa1b
 def _value(text: str) -> Any:
     """A Python literal if the text is one, and otherwise the text."""
     try:
@@ -28,6 +28,13 @@ def _setting(text: str) -> tuple[str, Any]:
     if not equals:
         raise argparse.ArgumentTypeError(f"expected NAME=VALUE, not {text!r}")
     return name.strip(), _value(value.strip())
+
+
+def _kind(text: str) -> tuple[str, str]:
+    column, equals, kind = text.rpartition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"expected COLUMN=KIND, not {text!r}")
+    return column, kind.strip()
 
 
 def _count(text: str) -> int:
@@ -47,7 +54,7 @@ def _character(text: str) -> str:
         raise argparse.ArgumentTypeError(f"expected one character, tab or space, not {text!r}")
     return character
 
-# %% ../../nbs/cli/93_parser.ipynb #a246a722
+# %% ../../nbs/cli/93_parser.ipynb #3dcfc255
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"error: {message}. See '{self.prog} --help'.\n")
@@ -57,7 +64,7 @@ class _Parameter(argparse.Action):
     """Gathers the estimator's parameters into `parameters`."""
 
     def __call__(self, _: Any, args: argparse.Namespace, value: Any, flag: Any = None) -> None:
-        args.parameters = args.parameters | {self.dest: True if self.nargs == 0 else value}
+        args.parameters = args.parameters | {self.dest: self.const if self.nargs == 0 else value}
 
 
 def _add_fitting(parser: argparse.ArgumentParser) -> None:
@@ -86,7 +93,10 @@ def _add_fitting(parser: argparse.ArgumentParser) -> None:
         "--seed", action=_Parameter, dest="random_state", type=int, metavar="N", help="of the start"
     )
     add("--bayesian", action="store_true", help="give points deviations, and find the dimension")
-    add("--standardise", action=_Parameter, nargs=0, help="scale each column to unit variance")
+    switch: dict[str, Any] = {"action": _Parameter, "nargs": 0, "dest": "standardise"}
+    description = "scale each column to unit variance (default: if their units seem to differ)"
+    add("--standardise", **switch, const=True, help=description)
+    add("--no-standardise", **switch, const=False, help="keep the columns' own scales")
     add(
         "--set",
         action="append",
@@ -102,7 +112,14 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
     many: dict[str, Any] = {"action": "append", "default": []}
     add("--label", metavar="COLUMN", help="colours the map; carried to the output, never fitted")
     add("--id", **many, metavar="COLUMN", help="carried to the output, never fitted; repeatable")
-    add("--feature", **many, metavar="COLUMN", help="fitted though it looks like an id; repeatable")
+    add(
+        "--feature",
+        **many,
+        metavar="COLUMN",
+        help="fitted though it is text or looks like an id; repeatable",
+    )
+    add("--transpose", action="store_true", help="the file has features in rows")
+    add("--sheet", metavar="NAME", help="of a workbook that has several")
     add = parser.add_argument_group("for a table that is ambiguous").add_argument
     add("--sep", type=_character, metavar="C", help="the separator: a character, tab or space")
     add("--decimal", choices=[".", ","], metavar="C", help="the decimal mark")
@@ -112,7 +129,7 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
     add("--drop-lines", type=_lines, metavar="1-3,61", help="lines to leave out, by number")
     add("--encoding", metavar="NAME", help="such as cp1252 or utf-16 (default: UTF-8)")
 
-# %% ../../nbs/cli/93_parser.ipynb #40a88f07
+# %% ../../nbs/cli/93_parser.ipynb #f09dcf08
 def build_parser() -> argparse.ArgumentParser:
     """The parser of `bcgplvm` and all its commands."""
     parser = _Parser(
@@ -130,7 +147,9 @@ def build_parser() -> argparse.ArgumentParser:
         if "model" in inputs:
             sub.add_argument("model", type=Path, help="a model.npz, or the folder that holds it")
         if "table" in inputs:
-            sub.add_argument("table", type=Path, help="a CSV, TSV or .npy file")
+            sub.add_argument(
+                "table", type=Path, help="a CSV, TSV, .xlsx, .parquet, .h5ad or .npy file"
+            )
             _add_reading(sub)
         if name != "plugins":
             sub.add_argument("--overwrite", action="store_true", help="replace earlier results")
@@ -138,7 +157,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     def writes_rows(name: str, summary: str, *inputs: str) -> argparse.ArgumentParser:
         sub = command(name, "commands", summary, "model", *inputs)
-        description = "a .csv, .tsv or .npy file (default: print CSV)"
+        description = "a .csv, .tsv, .csv.gz, .xlsx, .parquet or .npy file (default: print CSV)"
         sub.add_argument("-o", "--out", type=Path, metavar="FILE", help=description)
         return sub
 
@@ -149,6 +168,10 @@ def build_parser() -> argparse.ArgumentParser:
     fit = command("fit", "fit_commands", "fit a model to a table", "table")
     description = "a group with lengthscales of its own, as a,b or first:last; repeatable"
     fit.add_argument("--view", action="append", default=[], metavar="COLUMNS", help=description)
+    description = "real, non-negative, whole, binary or category; repeatable"
+    fit.add_argument(
+        "--kind", action="append", default=[], type=_kind, metavar="COLUMN=KIND", help=description
+    )
     _add_fitting(fit)
 
     transform = writes_rows("transform", "give new rows their latent points", "table")
@@ -177,8 +200,11 @@ def build_parser() -> argparse.ArgumentParser:
         options.add_argument(
             "--std", action="store_true", help="add each column's standard deviation"
         )
+    description = "give unrounded means, and the probability of each level of a category"
+    for sub in (reconstruct, impute):
+        sub.add_argument("--expected", action="store_true", help=description)
 
-    plot = command("plot", "commands", "draw the latent map, or a page to explore it", "model")
+    plot = command("plot", "plot_command", "draw the latent map, or a page to explore it", "model")
     add = plot.add_argument
     add("-o", "--out", type=Path, metavar="FILE", help="a .png, .pdf or .svg (default: map.png)")
     add("--html", type=Path, metavar="FILE", help="a page that shows what the model generates")
