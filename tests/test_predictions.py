@@ -86,18 +86,18 @@ def test_intervals_hold_for_models_that_flatter_their_own_rows(model):
 
 
 @pytest.fixture(scope="module")
-def sheet_model():
+def sheet_models():
     Y, new = split(sheet(2000) * np.geomspace(1e-3, 1e3, 12), 1000)
-    return BCGPLVM(standardise=True).fit(Y), new
+    return [BCGPLVM(standardise=True, random_state=seed).fit(Y) for seed in range(3)], new
 
 
 @pytest.mark.parametrize(
     ("share", "blank"), [(0, []), (0.2, []), (0.6, []), (0, [0, 1, 2, 3]), (0, [8, 9, 10, 11])]
 )
-def test_p_values_are_uniform_whatever_the_gaps_and_units(sheet_model, share, blank):
-    model, new = sheet_model[0], hide(sheet_model[1], share)
+def test_p_values_are_uniform_whatever_the_gaps_and_units(sheet_models, share, blank):
+    new = hide(sheet_models[1], share)
     new[:, blank] = np.nan
-    p = model.p_values(new)
+    p = np.array([model.p_values(new) for model in sheet_models[0]])
     assert np.mean(p < 0.05) == pytest.approx(0.05, abs=0.03)
     assert np.mean(p < 0.5) == pytest.approx(0.5, abs=0.1)
 
