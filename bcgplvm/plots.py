@@ -14,7 +14,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import EllipseCollection
-from matplotlib.colors import LogNorm
+from matplotlib.colors import LinearSegmentedColormap, LogNorm
 from matplotlib.markers import MarkerStyle
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator, PercentFormatter
@@ -28,7 +28,6 @@ from bcgplvm.scenes import (
     COLOURS,
     GREY,
     MAX_MARKS,
-    SHADES,
     Group,
     Plane,
     checked_bones,
@@ -56,6 +55,9 @@ def _set_literally(text: Text, words: str) -> None:
     text.set(text=shorten(words), parse_math=False, usetex=False)
 
 # %% ../nbs/80_plots.ipynb #76a24a6f
+_SHADES = LinearSegmentedColormap.from_list("precision", ["#BCBCBC", "#FFFFFF"])
+
+
 def _draw_path(ax: Axes, points: Array, lengths: ArrayLike) -> None:
     lengths = np.asarray(lengths)
     whole = lengths.ndim == 1 and lengths.dtype.kind in "iu"
@@ -188,7 +190,7 @@ def plot_latent(
     if precision:
         ax.imshow(
             plane.precision(),
-            cmap=SHADES,
+            cmap=_SHADES,
             norm=LogNorm(),
             extent=(left, right, bottom, top),
             origin="lower",

@@ -42,5 +42,7 @@ website:
             contents: io/*.ipynb
           - section: Tables
             contents: tables/*.ipynb
+          - section: The explorer's page
+            contents: page/*.ipynb
           - section: Command line
             contents: cli/*.ipynb

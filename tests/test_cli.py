@@ -143,7 +143,7 @@ def test_demo_runs_twice_with_no_destination(monkeypatch, no_picture):
     pd.testing.assert_frame_equal(first, second)
     assert first.label.tolist() == digits.target.tolist()
     succeeds("plot digits-map --html page.html")
-    assert "Generated image" in Path("page.html").read_text(encoding="utf-8")
+    assert '"shape":[8,8,1]' in Path("page.html").read_text(encoding="utf-8")
 
 
 def test_transform_matches_columns_by_name(model):

@@ -17,6 +17,7 @@ from .calibration import Sample, calibrated
 from .choices import Choices
 from .model import Model
 from .objective import Outset
+from .._noise.error_bars import ErrorBars
 from .._noise.gross_errors import Fences
 from .._noise.predictive import Predictive
 from .._time.frames import Recording
@@ -59,9 +60,9 @@ class LocalModel(Model):
     def locate(self, Y: Array) -> Array:
         return super().locate(self.fences.without_slips(Y))
 
-    def _predict(self, X: Array) -> tuple[Array, Array]:
-        mean, claimed = self.posterior.predict(X)
-        return mean, self.predictive.error_bars(X, claimed)
+    @property
+    def error_bars(self) -> ErrorBars:
+        return self.predictive.error_bars
 
     def _expect(self, Y: Array) -> tuple[Array, Array]:
         cells = np.array(self.predictive.cells(Y := self._scaled(self.fences.without_slips(Y))))

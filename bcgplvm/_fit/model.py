@@ -18,6 +18,7 @@ from .choices import Choices
 from .objective import Outset
 from .._gp.deviations import deviations
 from .._gp.posterior import Predictor
+from .._noise.error_bars import ErrorBars
 from .._time.frames import Recording
 from ..linalg import LOG_2PI, Array
 from ..parameters import Parameters
@@ -67,10 +68,16 @@ class Model:
         """The rows `Y`, as the latents are to see them."""
         return Y
 
+    @property
+    def error_bars(self) -> ErrorBars:
+        """What turns the variance that the process claims into that of each cell."""
+        ones = np.ones((1, len(self.units.mean)))
+        return ErrorBars(self.anchors[:1], np.ones(1), self.placement_variance * ones, 0, ones[0])
+
     def _predict(self, X: Array) -> tuple[Array, Array]:
         """The scaled mean and variance of each cell, at the latent points `X`."""
-        mean, variance = self.posterior.predict(X)
-        return mean, variance + self.placement_variance
+        mean, claimed = self.posterior.predict(X)
+        return mean, self.error_bars(X, claimed)
 
     def _expect(self, Y: Array) -> tuple[Array, Array]:
         """The same for the gaps in the rows `Y`."""

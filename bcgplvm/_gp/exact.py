@@ -127,6 +127,10 @@ class ExactPosterior(Posterior):
             variance[:, pattern] = np.square(K @ R.T).sum(1)
         return variance
 
+    def explaining_in(self, pattern: int) -> Array:
+        own = [gap for gap in self.gaps if gap[0] == pattern]
+        return self.explaining - sum(R.T @ R for _, R, _ in _downdates(self.explaining, own))
+
     def state(self) -> Arrays:
         return {"X": self.support, "Y": self.Y}
 

@@ -70,7 +70,13 @@ class SparsePosterior(Posterior):
     def explaining(self) -> Array:
         shares = self.patterns.sizes / self.patterns.sizes.sum()
         typical = total(share * S.T @ S for share, S in zip(shares, self.spread, strict=True))
-        return _sandwich(self.whitener, np.eye(len(typical)) - typical, transpose=True)
+        return self._less(typical)
+
+    def explaining_in(self, pattern: int) -> Array:
+        return self._less(self.spread[pattern].T @ self.spread[pattern])
+
+    def _less(self, given_back: Array) -> Array:
+        return _sandwich(self.whitener, np.eye(len(given_back)) - given_back, transpose=True)
 
     def state(self) -> Arrays:
         names = "support", "weights", "whitener", "spread"

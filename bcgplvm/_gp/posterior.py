@@ -65,6 +65,10 @@ class Posterior(Predictor):
         """A matrix `Q` for which `k Q k` is the variance explained in a typical column."""
         return self.whitener.T @ self.whitener
 
+    @abstractmethod
+    def explaining_in(self, pattern: int) -> Array:
+        """As `explaining`, for the columns of one pattern."""
+
     def mean(self, X: Array) -> Array:
         return self.kernel.cross(self.params, X, self.support)[0] @ self.weights
 

@@ -40,6 +40,7 @@ from .tables import Table, find, listed
 from .writing import save_rows
 from ..estimators import BCGPLVM, GPLVM, BayesianGPLVM
 from ..linalg import Array
+from ..scenes import is_quantity
 
 # %% ../../nbs/cli/97_fit_commands.ipynb #cad28dc5
 def _model(args: Namespace) -> GPLVM:
@@ -105,18 +106,10 @@ def _warn_of_a_loud_column(table: Table) -> None:
 # %% ../../nbs/cli/97_fit_commands.ipynb #5c78d22a
 _MAX_CELLS_COMPARED = 10**7
 _NEIGHBOURS = 12
-_MOST_VALUES = 20  # as in the picture, which gives more a colour bar
 
 
 def _are_classes(labels: pd.Series) -> bool:
-    distinct = labels.dropna().unique()
-    if labels.dtype.kind in "iuf" and len(distinct) > _MOST_VALUES:
-        coded = set(distinct - min(distinct)) == set(range(len(distinct))) and min(distinct) in (
-            0,
-            1,
-        )
-        return coded and len(distinct) <= labels.count() / 2
-    return 1 < len(distinct) <= labels.count() / 2
+    return not is_quantity(labels) and 1 < labels.nunique() <= labels.count() / 2
 
 
 def _report(model: GPLVM, table: Table, labels: pd.Series | None) -> Iterator[tuple[str, str]]:
@@ -234,6 +227,8 @@ def fit(args: Namespace) -> None:
     metadata = {}
     if args.label is not None:
         metadata["label"] = table.column(args.label).name
+    if args.id:
+        metadata["id"] = table.column(args.id[0]).name
     if args.sequence:
         metadata["sequence"] = table.column(args.sequence).name
     _fit(model, table, args, folder, metadata, lengths)

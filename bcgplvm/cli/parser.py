@@ -207,11 +207,12 @@ def build_parser() -> argparse.ArgumentParser:
     plot = command("plot", "plot_command", "draw the latent map, or a page to explore it", "model")
     add = plot.add_argument
     add("-o", "--out", type=Path, metavar="FILE", help="a .png, .pdf or .svg (default: map.png)")
-    add("--html", type=Path, metavar="FILE", help="a page that shows what the model generates")
+    add("--html", type=Path, metavar="FILE", help="a page on which to explore rows and predictions")
+    add("--title", metavar="TEXT", help="the page's heading")
     add("--image", type=_count, nargs=2, metavar=("H", "W"), help="the page draws rows as images")
     add("--dimensions", type=_count, nargs=2, metavar="N", help="the two to show, counted from 1")
     add("--ellipses", action="store_true", help="draw each point's 95%% region, if it has one")
-    add("--table", type=Path, help="the fitted table, for labels (default: embedding.csv)")
+    add("--table", type=Path, help="the fitted table, for labels; the page then holds its values")
     _add_reading(plot)
     command(
         "plugins", "commands", "list the installed kernels, mappings, priors, starts and optimisers"

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 
 # %% ../../nbs/cli/87_tables.ipynb #7ecc3e02
 def listed(names: Sequence[str]) -> str:
@@ -67,6 +68,13 @@ class Table:
         """A carried column as text, given by name or by its number in the file."""
         return as_text(self.carried[find(column, self.order or list(self.carried))])
 
+    def feature(self, name: str) -> pd.Series:
+        """One feature, as numbers or as its levels."""
+        j = self.names.index(name)
+        column = self.values[:, [j]]
+        values = pd.Series((column.toarray() if issparse(column) else column)[:, 0], name=name)
+        return values.map(dict(enumerate(self.levels[j]))) if j in self.levels else values
+
     def features_in(self, group: str) -> list[int]:
         """The positions of some features, given as in `height,weight` or `first:last`."""
         order, chosen = list(self.order or self.names), set()
@@ -77,7 +85,7 @@ class Table:
 
     def rows(self, which: Any) -> "Table":
         """The table of some of these rows."""
-        carried = self.carried[which].reset_index(drop=True)
+        carried = self.carried.iloc[which].reset_index(drop=True)
         return replace(self, values=self.values[which], carried=carried)
 
     def features(self) -> Any:
