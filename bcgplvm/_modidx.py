@@ -1113,6 +1113,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                      'bcgplvm._time.steps.origins': ('time/steps.html#origins', 'bcgplvm/_time/steps.py')},
             'bcgplvm.base': { 'bcgplvm.base.Learner': ('base.html#learner', 'bcgplvm/base.py'),
                               'bcgplvm.base.Learner._asked': ('base.html#learner._asked', 'bcgplvm/base.py'),
+                              'bcgplvm.base.Learner._fitted': ('base.html#learner._fitted', 'bcgplvm/base.py'),
                               'bcgplvm.base.Learner._plan': ('base.html#learner._plan', 'bcgplvm/base.py'),
                               'bcgplvm.base.Learner._settings': ('base.html#learner._settings', 'bcgplvm/base.py'),
                               'bcgplvm.base.Learner.fit': ('base.html#learner.fit', 'bcgplvm/base.py'),

@@ -19,7 +19,7 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from ._data.columns import as_rows, is_dask
 from ._data.threads import cores
-from ._fit.fitting import Fitter
+from ._fit.fitting import Fit, Fitter
 from ._fit.local_model import LocalModel, state_of
 from ._fit.model import Model
 from ._fit.plan import KINDS, Plan, generator, resolve_part
@@ -340,6 +340,11 @@ class Learner(_Fitted):
     def _plan(self, *arguments: Any) -> Plan:
         return Plan(self._asked(), *arguments)
 
+    def _fitted(self, plan: Plan, rows: Any, previous: Model | None) -> Fit:
+        fitter = (Fitter if plan.lengths is None else SequenceFitter)(plan, rows, previous)
+        self._schema = self._schema.narrowed(fitter.table.survey, self.kinds, self._names())
+        return fitter.fit()
+
     def fit(self, X: ArrayLike, y: object = None, lengths: ArrayLike | None = None) -> Self:
         """Learn a latent space. Ctrl-C ends the fit early, with the best model so far.
 
@@ -359,10 +364,7 @@ class Learner(_Fitted):
             data = self._validate(X, reset=not previous)
             plan = self._plan(data.shape, lengths, previous and previous.choices)
             with cores():
-                kind = Fitter if plan.lengths is None else SequenceFitter
-                fitter = kind(plan, rows := as_rows(data), previous)
-                self._schema = self._schema.narrowed(fitter.table.survey, self.kinds, self._names())
-                fit = fitter.fit()
+                fit = self._fitted(plan, rows := as_rows(data), previous)
         except BaseException:
             self.__dict__ = before  # a failed fit leaves an earlier model as it was
             raise

@@ -59,7 +59,8 @@ class DaskRows(Rows[T]):
         return da.concatenate([da.from_delayed(p, (n, *shape), float) for p, n in pieces])
 
     def like(self, values: Array) -> da.Array:
-        return da.from_array(values, chunks=(tuple(self.lengths), *values.shape[1:]))
+        chunks = tuple(self.lengths), *values.shape[1:]
+        return da.from_array(values, chunks, name=False)  # naming it by its hash would copy it
 
     def sweep(self, visit: Callable[[T], Passes]) -> tuple[Any, Callable[[Any], Any]]:
         return self._sweep_twice(visit)

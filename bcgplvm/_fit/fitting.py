@@ -189,12 +189,13 @@ class Fitter(_Beginner):
         outset = outset._replace(fixed=latents.remember(outset.fixed, data))
         posterior, anchors = objective.posterior(params), objective.anchors(params)
         model = Model(self.plan.choices, data.units, outset, params, posterior, anchors)
+        noise = min(view.noise for _, view in posterior.views)
+        doubt = complaint(data.sample.centred(), anchors.shape[1], noise)
         embedding = objective.embedding(params, posterior)
         if self.plan.local_noise:
             sample = Sample(model, data.sample, objective.points_of(params, data.sampled))
             model = LocalModel.of(sample, self.table.fences)
         log_likelihood, log_prior, _ = objective.evaluate(params)
-        noise = min(view.noise for _, view in posterior.views)
         return Fit(
             model,
             self._of_every_row(model, embedding),
@@ -206,7 +207,7 @@ class Fitter(_Beginner):
             run.converged and not interrupted,
             interrupted,
             self.table.gross_errors,
-            complaint(data.sample.centred(), anchors.shape[1], noise),
+            doubt,
         )
 
     def fit(self) -> Fit:
