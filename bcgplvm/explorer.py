@@ -85,7 +85,7 @@ def _about_rows(
         frames.append(others)
         if isinstance(table, pd.DataFrame):
             fitted = [table]
-            frames.append(table[[name for name in table if model.kinds_[name] == "category"]])
+            frames.append(table[[n for n, kind in model.kinds_.items() if kind == "category"]])
     label = _series(labels, "label", frames + fitted, n_rows)
     names = _index(frames) if ids is None else _series(ids, "id", frames, n_rows)
     taken = [series.name for series in (label, names) if series is not None]
