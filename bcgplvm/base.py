@@ -74,7 +74,8 @@ class _Predictor(Rowwise):
         points: Any = latent if is_dask(latent) else check_array(latent, input_name="latent")
         if points.shape[1:] != (count := self._n_features_out,):
             raise ValueError(f"Latent points must have {count} columns, not shape {points.shape}.")
-        generate = partial(self.model_.generate, with_std=bool(return_std))
+        model = self.model_.calibrated() if return_std else self.model_
+        generate = partial(model.generate, with_std=bool(return_std))
         return self._as_tables(self._predict(generate, points, return_std, expected), expected)
 
     def impute(
@@ -102,9 +103,8 @@ class _Predictor(Rowwise):
         """
         data = self._validate(X)
         if lengths is None:
-            both = self._predict(
-                partial(self.model_.impute, with_std=True), data, return_std, expected
-            )
+            impute = partial(self.model_.calibrated().impute, with_std=True)
+            both = self._predict(impute, data, return_std, expected)
         else:
             fill, back = self._timeline().impute, self._schema.back
             both = self._apply_in_time(lambda frames: back(fill(frames), expected), data, lengths)
@@ -119,7 +119,7 @@ class _Predictor(Rowwise):
             Rows in which NaN means missing.
         """
         data = self._validate(X)
-        return self._apply(self.model_.log_density, data)
+        return self._apply(self.model_.calibrated().log_density, data)
 
     def score(self, X: ArrayLike, y: object = None) -> float:
         """The mean of `score_samples`, by which a grid search can choose without labels."""
@@ -150,7 +150,7 @@ class _Critic(_Predictor):
                 "This model has the paper's shared noise, which gives no p-values, residuals or "
                 "explained shares. Fit it again with noise='local'; a warm start keeps its map."
             )
-        return self.model_
+        return self.model_.calibrated()
 
     def p_values(self, X: ArrayLike) -> Any:
         """For each row, the share of ordinary rows that are at least as odd.

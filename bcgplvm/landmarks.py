@@ -39,6 +39,7 @@ def _fixed(landmarks: Array, start: Array, k: int) -> Arrays:
     return cells._asdict() | {
         "landmarks": landmarks,
         "squares": squares,
+        "by_length": squares.argsort(),
         "start": start,
         "spacing": np.mean(spacing**2, 1) + 1e-6 * start.var() + 1e-100,
         "ridge": np.asarray(_LEAST_RIDGE + _NOISE_RIDGE * noise**3),
@@ -47,6 +48,14 @@ def _fixed(landmarks: Array, start: Array, k: int) -> Arrays:
         "heading": rows.T @ centred[probes],
         "escape": np.asarray(_ESCAPE * row_dots(centred, centred).max() ** 0.5),
     }
+
+
+def _own_landmarks(fixed: Arrays, rows: Array) -> Array | None:
+    """Which landmark each of the `rows` is, if they all are. Their lengths tell without a search."""
+    rows, order = rows.astype(np.float32), fixed["by_length"]
+    squares = np.einsum("ij,ij->i", rows, rows, dtype=float)
+    own = order.take(fixed["squares"].searchsorted(squares, sorter=order), mode="clip")
+    return own if np.array_equal(fixed["landmarks"][own], rows) else None
 
 
 class Shares(NamedTuple):
@@ -90,6 +99,9 @@ class LandmarkMapping(Mapping):
     def prepare(self, fixed: Arrays, Y: Array, as_unseen: bool = False) -> Shares:
         """Each row's landmarks and their shares. `as_unseen` hides the nearest, its own."""
         Y, landmarks = Y @ fixed["axes"], fixed["landmarks"]
+        if not as_unseen and (own := _own_landmarks(fixed, Y)) is not None:
+            escape = np.zeros((len(Y), fixed["start"].shape[1]))
+            return Shares(own[:, None], np.ones((len(Y), 1)), escape)
         k = min(self.n_neighbours + 1 + as_unseen, len(landmarks))
         cells = Cells(*(fixed[name] for name in Cells._fields))
         found, distances = cells.search(Y, landmarks, k, fixed["squares"])

@@ -19,7 +19,7 @@ from .linalg import Array, squared_distances
 # %% ../nbs/78_metrics.ipynb #af974c99
 _MAX_PAIRS = 10**8
 _MIN_QUERIES = 500
-_BLOCK_SIZE = 2**24  # distances held at one time: 128 MiB
+_BLOCK_SIZE = 2**19  # distances held at one time: 4 MB
 
 
 def _sample_queries(n_queries: int, n_points: int) -> Array:
@@ -32,7 +32,7 @@ def _squared_distances(queries: Array, points: Array) -> Iterator[tuple[Array, f
     # |a|² + |b|² - 2 a·b is fast, but loses its digits far from the origin.
     centre = np.median(queries, axis=0)
     queries, points = queries - centre, points - centre
-    step = max(1, _BLOCK_SIZE // len(points))
+    step = max(points.shape[1], _BLOCK_SIZE // len(points))  # each block copies the points
     for start in range(0, len(queries), step):
         block = queries[start : start + step]
         for query, distances in zip(block, squared_distances(block, points), strict=True):

@@ -15,6 +15,7 @@ import numpy as np
 from scipy.linalg import eigh
 from scipy.sparse.csgraph import minimum_spanning_tree, shortest_path
 
+from ._data.cells import Cells
 from ._data.graph import Graph, Sketch
 from ._data.neighbours import SEARCHED_ROWS, principal_axes, signed, subset
 from ._data.sne import divergence, natural_scale, relaxed
@@ -24,7 +25,7 @@ from .linalg import Array, Arrays, spread, squared_distances
 from .mappings import LinearMapping, Mapping
 from .optimisers import LBFGS
 from .parameters import Layout
-from .parts import Part
+from .parts import Part, require_count
 
 # %% ../nbs/22_starts.ipynb #2ce83675
 def _rounded(values: Array) -> Array:
@@ -51,6 +52,10 @@ class Start(Part, ABC):
     @abstractmethod
     def __call__(self, Y: Array, n_components: int, rng: np.random.Generator) -> Array:
         """A latent point for each of the rows `Y`."""
+
+    def of_sample(self, data: TrainingSet, n_components: int, rng: np.random.Generator) -> Array:
+        """A point for each row of the sample of `data`."""
+        return self(data.sample.centred(), n_components, rng)
 
     def extended(self, data: TrainingSet, X0: Array, rng: np.random.Generator) -> Array:
         """A point for every row of `data`, given those of its sample."""
@@ -125,37 +130,60 @@ class IsomapStart(Start):
         return X if len(few) == len(Y) else _carrier(self.carrier, few, X, rng)(Y)
 
 # %% ../nbs/22_starts.ipynb #9343a58f
-_EXAGGERATION, _GATHERING, _RELAXING = 4, 30, 80
+_EXAGGERATION, _GATHERING = 4, 30
 _WORTH_MOVING = 0.1  # nats for each row: two layouts of the same rows differ by less
 _CRAMPED = 0.7  # points pass each other more easily in a map that has yet to grow
 
 
-def _relaxed(graph: Graph, X: Array) -> Array:
-    X = relaxed(graph.P, _rounded(_CRAMPED * natural_scale(X) * X), _RELAXING)
-    return (X - X.mean(0)) / spread(X)
-
-
-def _gathered(graph: Graph, X: Array) -> Array:
-    return _relaxed(graph, relaxed(_EXAGGERATION * graph.P, _rounded(X), _GATHERING))
+def _shaken(X: Array, rng: np.random.Generator) -> Array:
+    return X + 0.01 * rng.normal(size=X.shape)
 
 
 class NeighbourStart(Start):
-    """A stochastic neighbour embedding, scaled to unit variance overall."""
+    """A stochastic neighbour embedding, scaled to unit variance overall.
+
+    Parameters
+    ----------
+    n_steps : int, default=80
+        How long the map relaxes, at each of its sizes.
+    """
+
+    n_steps: int = 80
+
+    def _relaxed(self, graph: Graph, X: Array) -> Array:
+        require_count("n_steps", self.n_steps)
+        X = relaxed(graph.P, _rounded(_CRAMPED * natural_scale(X) * X), self.n_steps)
+        return (X - X.mean(0)) / spread(X)
+
+    def _gathered(self, graph: Graph, X: Array) -> Array:
+        return self._relaxed(graph, relaxed(_EXAGGERATION * graph.P, _rounded(X), _GATHERING))
+
+    def _grown(self, sketch: Sketch, known: Array, X: Array, rng: np.random.Generator) -> Array:
+        """The map of all the rows of a `sketch`, from the points `X` of the `known` ones."""
+        rows = sketch.rows[known]
+        squares = np.einsum("ij,ij->i", rows, rows, dtype=float)
+        likest = Cells.of(rows, 1).search(sketch.rows, rows, 1, squares)[0][:, 0]
+        return self._relaxed(sketch.graph, _shaken(X[likest], rng))
+
+    def _of(self, sketch: Sketch, n_components: int, rng: np.random.Generator) -> Array:
+        few = subset(len(sketch.rows), SEARCHED_ROWS)
+        X = _shaken(PCAStart()(sketch.rows[few].astype(float), n_components, rng), rng)
+        if len(few) == len(sketch.rows):
+            return self._gathered(sketch.graph, X)
+        return self._grown(sketch, few, self._gathered(Graph.of(sketch.rows[few]), X), rng)
 
     def __call__(self, Y: Array, n_components: int, rng: np.random.Generator) -> Array:
-        first = Sketch.of(few := Y[subset(len(Y), SEARCHED_ROWS)])
-        X = PCAStart()(first.rows.astype(float), n_components, rng)
-        X = _gathered(first.graph, X + 0.01 * rng.normal(size=X.shape))
-        if len(few) == len(Y):
-            return X
-        return _relaxed(Sketch.of(Y).graph, _carrier(self.carrier, few, X, rng)(Y))
+        return self._of(Sketch.of(Y), n_components, rng)
+
+    def of_sample(self, data: TrainingSet, n_components: int, rng: np.random.Generator) -> Array:
+        return self._of(data.sample_sketch, n_components, rng)
 
     def extended(self, data: TrainingSet, X0: Array, rng: np.random.Generator) -> Array:
-        return _relaxed(data.sketch.graph, super().extended(data, X0, rng))
+        return self._grown(data.sketch, data.sampled, X0, rng)
 
     def resumed(self, data: TrainingSet, X: Array) -> Array:
         graph, room = data.sketch.graph, natural_scale(X)
-        afresh = X.mean(0) + spread(X) * _gathered(graph, X / spread(X))
+        afresh = X.mean(0) + spread(X) * self._gathered(graph, X / spread(X))
         kept, renewed = (divergence(graph.P, room * points)[0] for points in (X, afresh))
         return afresh if kept - renewed > _WORTH_MOVING * len(X) else X
 

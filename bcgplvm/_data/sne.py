@@ -7,6 +7,7 @@ __all__ = ['push_exactly', 'push_on_grid', 'push_in_hands', 'divergence', 'natur
 
 # %% ../../nbs/data/19_sne.ipynb #8d184f36
 from functools import lru_cache, partial
+from itertools import pairwise
 from operator import call
 from typing import Any
 
@@ -21,33 +22,39 @@ from ..optimisers import LBFGS
 
 # %% ../../nbs/data/19_sne.ipynb #79657079
 _CROWD, _GAUSSIAN = 500, 100
-_BAND_EDGES = 2**20  # enough to hide the cost of a band's gradient, which has every row
+_BAND_EDGES = 2**18  # few enough for the cache, or four for each row of a band's gradient
+
+
+def _bands(P: sparse.csr_array) -> list[slice]:
+    """Runs of rows that have about equally many edges."""
+    count = 1 + P.nnz // max(_BAND_EDGES, 4 * P.shape[0])
+    firsts = P.indptr.searchsorted(np.arange(count) * P.nnz // count).tolist()
+    return [slice(*ends) for ends in pairwise([*firsts, P.shape[0]])]
+
+
+def _pull(P: sparse.csr_array, axes: Array, tail: float, band: slice) -> dict[str, Any]:
+    """The cost of the edges from one `band` of rows, and half its gradient. `axes` is `X.T`."""
+    starts = P.indptr[band.start : band.stop + 1]
+    ends, p = P.indices[starts[0] : starts[-1]], P.data[starts[0] : starts[-1]]
+    counts, ones = np.diff(starts), np.ones_like(axes[0])
+    offsets = [x[band].repeat(counts) - x.take(ends) for x in axes]
+    stretch = 1 + total(offset**2 for offset in offsets) / tail
+    strength, slopes = p / stretch, np.empty_like(axes)
+    for slope, offset in zip(slopes, offsets, strict=True):
+        offset *= strength
+        forces = sparse.csr_array((offset, ends, starts - starts[0]), (len(counts), len(ones)))
+        slope[:] = forces.T @ -ones[band]
+        slope[band] += forces @ ones
+    return {"cost": tail * np.sum(p * np.log(stretch), dtype=float), "slopes": slopes}
+
+# %% ../../nbs/data/19_sne.ipynb #f75314fa
+_TILE = 192  # rows whose distances to all the others fit the cache
+_LATER = np.triu(np.ones((_TILE, _TILE), np.float32), 1)
 
 
 def _towards(sums: Array, X: Array) -> Array:
     """`2 Σⱼ wᵢⱼ (xⱼ - xᵢ)`, given the sums of `w x` and, in the last column, of `w`."""
     return 2 * (sums[:, :-1] - sums[:, -1:] * X)
-
-
-def _padded(X: Array) -> Array:
-    return np.column_stack([X, np.ones(len(X), X.dtype)])
-
-
-def _pull(P: sparse.csr_array, padded: Array, tail: float, band: slice) -> dict[str, Any]:
-    """The cost of the edges from one `band` of rows, and the sums for its gradient."""
-    starts = P.indptr[band.start : band.stop + 1]
-    ends, p = P.indices[starts[0] : starts[-1]], P.data[starts[0] : starts[-1]]
-    counts = np.diff(starts)
-    squares = ((x[band].repeat(counts) - x.take(ends)) ** 2 for x in padded.T[:-1].copy())
-    stretch = 1 + total(squares) / tail
-    pull = sparse.csr_array((p / stretch, ends, starts - starts[0]), (len(counts), len(padded)))
-    sums = pull.T @ padded[band]
-    sums[band] += pull @ padded
-    return {"cost": tail * np.sum(p * np.log(stretch), dtype=float), "sums": sums}
-
-# %% ../../nbs/data/19_sne.ipynb #f75314fa
-_TILE = 192  # rows whose distances to all the others fit the cache
-_LATER = np.triu(np.ones((_TILE, _TILE), np.float32), 1)
 
 
 def _tile(padded: Array, tail: float, first: int) -> dict[str, Any]:
@@ -67,7 +74,8 @@ def _tile(padded: Array, tail: float, first: int) -> dict[str, Any]:
 
 def push_exactly(X: Array, tail: float = 1) -> tuple[float, Array]:
     """The sum of `q` over all pairs, and its gradient."""
-    pushed = thread_map(partial(_tile, _padded(X), tail), range(0, len(X), _TILE), total)
+    padded = np.column_stack([X, np.ones(len(X), X.dtype)])
+    pushed = thread_map(partial(_tile, padded, tail), range(0, len(X), _TILE), total)
     return pushed["mass"], _towards(pushed["sums"], X)
 
 # %% ../../nbs/data/19_sne.ipynb #9e88740f
@@ -125,17 +133,16 @@ def divergence(P: sparse.csr_array, X: Array) -> tuple[float, Array]:
     X = (X - X.mean(0)).astype(float if n < _CROWD else np.float32)
     if not np.isfinite(X).all():
         return np.inf, np.zeros(X.shape)
-    step = -(-n // (1 + P.nnz // _BAND_EDGES))
-    pull = partial(_pull, P, _padded(X), tail)
-    pulls = [partial(pull, slice(first, first + step)) for first in range(0, n, step)]
-    if n > SEARCHED_ROWS and X.shape[1] == 2:
+    pull = partial(_pull, P, X.T.copy(), tail)
+    pulls = [partial(pull, band) for band in _bands(P)]
+    if n > _HAND and X.shape[1] == 2:
         jobs: list[Any] = [partial(push_on_grid, X), *pulls]
         (mass, pushed), *pulled = thread_map(call, jobs)
     else:
         mass, pushed = push_in_hands(X) if n > SEARCHED_ROWS else push_exactly(X, tail)
         pulled = thread_map(call, pulls)
     mass, pulled = max(mass, 1e-300), total(pulled)
-    gradient = pushed.astype(float) / mass - _towards(pulled["sums"], X)
+    gradient = pushed.astype(float) / mass + 2 * pulled["slopes"].T
     return n * (pulled["cost"] + np.log(mass)), n * gradient
 
 # %% ../../nbs/data/19_sne.ipynb #270ae122

@@ -107,6 +107,13 @@ class TrainingSet:
         rows = self.rows
         return Sketch(self.sample.centred, lambda f: rows.gather(lambda piece: f(piece.centred())))
 
+    @property
+    def sample_sketch(self) -> Sketch:
+        """The sample alone, on the same axes."""
+        if len(self.sampled) == self.chunks.shape[0]:
+            return self.sketch
+        return Sketch.of(self.sample.centred() @ self.sketch.axes)
+
     @cached_property
     def n_cells(self) -> int:
         """The number of observed cells."""

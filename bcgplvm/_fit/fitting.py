@@ -15,7 +15,6 @@ from .._data.columns import Units, checked
 from .._data.neighbours import subset
 from .._data.rows import Chunk, Rows, take
 from .._data.training_set import Guess, TrainingSet
-from .calibration import Sample
 from .diagnosis import complaint
 from .local_model import LocalModel
 from .model import Model
@@ -124,7 +123,7 @@ class _Beginner:
             yield self._resumed(self.previous)
             return
         for start in plan.n_init * plan.starts:
-            X0 = start(self.data.sample.centred(), plan.choices.n_components, rng)
+            X0 = start.of_sample(self.data, plan.choices.n_components, rng)
             if start in firsts and spread(X0 - firsts[start]) < _SHAKE / 10 * spread(X0):
                 X0 = X0 + _SHAKE * spread(X0) * rng.normal(size=X0.shape)
             firsts.setdefault(start, X0)
@@ -193,8 +192,8 @@ class Fitter(_Beginner):
         doubt = complaint(data.sample.centred(), anchors.shape[1], noise)
         embedding = objective.embedding(params, posterior)
         if self.plan.local_noise:
-            sample = Sample(model, data.sample, objective.points_of(params, data.sampled))
-            model = LocalModel.of(sample, self.table.fences)
+            X = objective.points_of(params, data.sampled)
+            model = LocalModel.of(model, data.sample, X, self.table.fences)
         log_likelihood, log_prior, _ = objective.evaluate(params)
         return Fit(
             model,

@@ -7,7 +7,7 @@ __all__ = ['Model']
 
 # %% ../../nbs/fit/56_model.ipynb #09e901dc
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -44,6 +44,10 @@ class Model:
     def __post_init__(self) -> None:
         self.latents = self.choices.parts().latents
         self.search = self.latents.searcher(self.posterior, self.anchors)
+
+    def calibrated(self) -> Self:
+        """The model, ready to speak of its noise. Ask for this before sharing rows among threads."""
+        return self
 
     def place(self, Y: Array) -> Array:
         """The latent point of each row."""
