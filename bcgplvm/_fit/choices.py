@@ -20,6 +20,8 @@ from .uncertain import Divergence, Uncertain
 from .._gp.bound import Bound
 from .._gp.exact import Exact
 from .._gp.inducing import FITC, VFE
+from .._gp.leading import Leading
+from .._gp.scattered import Scattered, saves_work
 from .._gp.solver import NOISE_FLOOR, Solver
 from .._gp.views import Views
 from ..kernels import Kernel
@@ -30,6 +32,8 @@ from ..priors import Prior
 
 # %% ../../nbs/fit/54_choices.ipynb #a1694b53
 SPARSE = {"vfe": VFE, "fitc": FITC, "bound": Bound}
+_SHORTCUTS = {"leading": Leading, "scattered": Scattered}
+_WIDE = 250  # columns: with fewer, they are under half the cost of a step
 _INDUCING = 100, 250
 _CHEAP_STEP = RESOLVED_ROWS * _INDUCING[1] ** 2
 
@@ -49,6 +53,7 @@ class Choices:
     views: list[Array] | None = None
     categories: Sequence[Array] = ()
     noise_floor: float = NOISE_FLOOR
+    shortcut: str | None = None
 
     def parts(self, n_patterns: int = 1) -> Parts:
         """The latents, the solver and the prior, for data with so many patterns of gaps."""
@@ -71,9 +76,22 @@ class Choices:
     def _solver(self, n_patterns: int) -> Solver:
         if self.approximation not in SPARSE:
             return Exact(self.kernel, floor=self.noise_floor)
+        kind = _SHORTCUTS[self.shortcut] if self.shortcut else SPARSE[self.approximation]
+        return kind(self.kernel, self._count(n_patterns), floor=self.noise_floor)
+
+    def shortcut_for(self, survey: Survey) -> str | None:
+        """A quicker form of VFE that suits the rows of this `survey`, if there is one."""
+        patterns, n_rows = survey.patterns, self.n_rows
+        if self.approximation != "vfe":
+            return None
+        if patterns.complete:
+            return "leading" if n_rows > RESOLVED_ROWS and len(survey.mean) > _WIDE else None
+        gaps = n_rows - survey.counts[patterns.leaders]
+        return "scattered" if saves_work(gaps, n_rows, self._count(len(patterns))) else None
+
+    def _count(self, n_patterns: int) -> int:
         wanted = self._suited(n_patterns) if self.n_inducing == "auto" else self.n_inducing
-        count = min(int(wanted), self.n_rows)
-        return SPARSE[self.approximation](self.kernel, count, floor=self.noise_floor)
+        return min(int(wanted), self.n_rows)
 
     def _suited(self, n_patterns: int) -> float:
         fine = min(self.n_rows / 2, (_CHEAP_STEP / self.n_rows / n_patterns) ** 0.5)

@@ -7,11 +7,13 @@ __all__ = ['Fit', 'Fitter']
 
 # %% ../../nbs/fit/62_fitting.ipynb #61a31597
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from .._data.columns import Units, checked
+from .._data.graph import RESOLVED_ROWS
 from .._data.neighbours import subset
 from .._data.rows import Chunk, Rows, take
 from .._data.training_set import Guess, TrainingSet
@@ -67,11 +69,12 @@ class _Beginner:
         rows, survey = self.table.rows, self.table.survey
         plan = plan.for_rows(np.unique(self.table.places, return_index=True)[1])
         plan = plan.for_columns(survey, rows)
-        solver = plan.choices.parts(len(survey.patterns)).solver
+        choices = replace(plan.choices, shortcut=plan.choices.shortcut_for(survey))
+        solver = choices.parts(len(survey.patterns)).solver
         solver.check(rows.shape[0], len(survey.patterns))
         units = previous.units if previous else plan.choices.units(survey)
         self.data = TrainingSet.of(solver.arrange(rows), survey, units, self._guess(plan, units))
-        self.plan = plan.seeing(self.data.sample)
+        self.plan = plan.seeing(self.data.sample, survey)
         self.parts = self.plan.choices.parts(len(survey.patterns))
         self.log_jacobian = float(-survey.counts @ np.log(units.scale))
         self.centre, sketch = survey.mean, self.data.sketch
@@ -137,26 +140,33 @@ class _Beginner:
 
 # %% ../../nbs/fit/62_fitting.ipynb #c784c587
 _HEAT = 100  # iterations: after fewer, the leader often still changes
-_POLISH = 3  # times `tol`: after a rehearsal, steps are dear and have little to gain
+# Times `tol`, and iterations: after a rehearsal, steps are dear and have little to gain.
+_POLISH, _POLISH_PATIENCE = 3, 3
 
 
 class Fitter(_Beginner):
     """Fits `rows` as `plan` says, going on from the `previous` model if there is one."""
 
     def _train(self, run: Run, params: Parameters, max_iter: int) -> None:
-        plan, settle, scales = self.plan, self.plan.start.informed and not self.previous, None
-        large = plan.choices.n_rows >= 2 * len(self.data.sampled)
-        if large and self.parts.latents.carries_over and not self.previous:
-            scales, settle = self._rehearse(run, params, settle), False
+        (latents, _, prior), plan = self.parts, self.plan
+        settle, scales = plan.start.informed and not self.previous, None
+        general, sampled = prior.by_rows and not latents.follows_rows, len(self.data.sampled)
+        size = sampled if general else min(sampled, RESOLVED_ROWS)
+        if plan.choices.n_rows >= 2 * size and latents.carries_over and not self.previous:
+            scales, settle = self._rehearse(run, params, size, general, settle), False
+            if plan.choices.n_rows >= 2 * sampled:
+                run.tol, run.patience = _POLISH * run.tol, _POLISH_PATIENCE
         run.train(max_iter, settle, scales)
 
-    def _rehearse(self, run: Run, params: Parameters, settle: bool) -> Array | None:
-        """Learn on the sample whatever holds for all the rows. Returns any scales that do too."""
-        general = self.parts.prior.by_rows and not self.parts.latents.follows_rows
+    def _rehearse(
+        self, run: Run, params: Parameters, size: int, general: bool, settle: bool
+    ) -> Array | None:
+        """Learn on `size` rows whatever holds for all. Returns any scales that do too."""
         parts = self.parts if general else self.parts._replace(prior=Flat())
         learned = params if general else params | {"prior": {}}
         outset, max_iter = run.loss.objective.outset, self.plan.max_iter
-        loss = Loss(Objective(parts, self.data.thinned(), outset, **self.offered), learned)
+        few = self.data.thinned(size, parts.solver.arrange)
+        loss = Loss(Objective(parts, few, outset, **self.offered), learned)
         rehearsal = Run(loss, loss.layout.flatten(learned), run.optimiser, run.tol, run.bar)
         try:
             if general:
@@ -166,7 +176,7 @@ class Fitter(_Beginner):
         finally:
             learned = loss.layout.unflatten(rehearsal.x)
             learned["prior"] = params["prior"] | learned["prior"]
-            run.x, run.tol = run.loss.layout.flatten(learned), _POLISH * run.tol
+            run.x = run.loss.layout.flatten(learned)
 
     def _of_every_row(self, model: Model, X: Array) -> Array:
         """The embedding of the user's table, from the points `X` of the rows that were fitted."""

@@ -130,7 +130,7 @@ class Objective:
             blank = np.broadcast_to(np.nan, shape)
             Y = data.rows.gather(Piece.centred) if self.prior.reads_data else blank
             self.prior_params, self.fixed = begin(Y, self.rows.gather(X0), rng)
-        self.H = self.solver.prepare(Observed(self.rows, data.patterns))
+        self.H = self.solver.prepare(Observed(self.rows, data.patterns, offered.get("sketch")))
         self.weight = data.n_cells + self.prior.counts_for(self.fixed)
 
     def points(self, params: Parameters) -> Array:

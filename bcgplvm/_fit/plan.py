@@ -248,10 +248,11 @@ class Plan:
             return type(self)(settings | {"standardise": True}, shape, lengths)
         return self
 
-    def seeing(self, sample: Piece) -> "Plan":
-        """The plan, once it has seen a `sample` of the rows."""
+    def seeing(self, sample: Piece, survey: Survey) -> "Plan":
+        """The plan, once it has seen a `sample` of the rows, and their gaps."""
         flat = self.may_lie_flat and _lies_flat(sample.centred(), self.choices.n_components)
         plan = Plan(*self.given, flat=True) if flat else self
+        plan.choices.shortcut = plan.choices.shortcut_for(survey)
         if previous := self.given[-1]:
             plan.choices.noise_floor = previous.noise_floor
         elif self.local_noise:

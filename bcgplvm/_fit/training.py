@@ -64,6 +64,7 @@ class Run:
     gradient: Array = field(init=False)
     history: list[float] = field(default_factory=list)
     converged: bool = False
+    patience: int = _PATIENCE
 
     def begin(self, max_iter: int) -> None:
         """Spend a little of `max_iter` on the solver's parameters alone."""
@@ -93,9 +94,9 @@ class Run:
 
     def _round(self, scales: Array, length: int) -> None:
         origin, before, first = self.x, self.value, len(self.history)
-        enough = _PATIENCE * self.tol * self.loss.objective.weight
+        enough = self.patience * self.tol * self.loss.objective.weight
         in_rounds = self.optimiser.precondition
-        patience = _PATIENCE if in_rounds else _PLAIN_PATIENCE
+        patience = self.patience if in_rounds else _PLAIN_PATIENCE
 
         def scaled(u: Array) -> tuple[float, Array]:
             value, gradient = self._try(origin + scales * u)

@@ -31,7 +31,8 @@ class _ExpectedTerms(Terms):
     def moments(self, beta: float) -> dict[str, Any]:
         return {"Phi": beta * self.Psi2, "Psi": beta * (self.K.T @ self.Y)}
 
-    def gradients(self, E: Array, weights: Array, dk: Array) -> Gradients:
+    def gradients(self, reply: tuple[Array, ...], dk: Array) -> Gradients:
+        E, weights = reply
         d = Statistics(dk, self.Y @ weights.T, (E + E.mT) / 4)
         return self._located(*self.kernel_back(d))
 
