@@ -27,10 +27,10 @@ _SAME_ROW = 1e-9  # a squared distance above the sketch's rounding
 _ESCAPE = 4  # radii of the map, which clears it from any point in any direction
 
 
-def _fixed(landmarks: Array, start: Array, k: int) -> Arrays:
+def _fixed(landmarks: Array, cells: Cells, start: Array, k: int) -> Arrays:
     """What `prepare` needs to know of the landmarks, and of where they start."""
     squares = np.einsum("ij,ij->i", landmarks, landmarks, dtype=float)
-    cells, probes = Cells.of(landmarks, k + 2), subset(len(landmarks), _PROBES)
+    probes = subset(len(landmarks), _PROBES)
     crowd = int(np.clip(len(start) // 10, 2, 3 * k // 2))
     spacing, around = KDTree(start).query(start, min(crowd, len(start)))
     rows, centred = landmarks[probes].astype(float), start - start.mean(0)
@@ -51,7 +51,7 @@ def _fixed(landmarks: Array, start: Array, k: int) -> Arrays:
 
 
 def _own_landmarks(fixed: Arrays, rows: Array) -> Array | None:
-    """Which landmark each of the `rows` is, if they all are. Their lengths tell without a search."""
+    """Which landmark each of the `rows` is, if they all are. Their lengths tell at once."""
     rows, order = rows.astype(np.float32), fixed["by_length"]
     squares = np.einsum("ij,ij->i", rows, rows, dtype=float)
     own = order.take(fixed["squares"].searchsorted(squares, sorter=order), mode="clip")
@@ -92,7 +92,10 @@ class LandmarkMapping(Mapping):
         keys = sketch.rows @ np.random.default_rng(0).normal(size=sketch.rows.shape[1])
         distinct = np.sort(np.unique(keys[order].round(9), return_index=True)[1])
         chosen = np.sort(order[distinct[: self.n_landmarks]])
-        fixed = _fixed(sketch.rows[chosen], X0[chosen], self.n_neighbours)
+        k, landmarks = self.n_neighbours, sketch.rows[chosen]
+        indexed = len(chosen) == len(X0) and k + 2 <= np.diff(sketch.cells.edges).min()
+        cells = sketch.cells if indexed else Cells.of(landmarks, k + 2)
+        fixed = _fixed(landmarks, cells, X0[chosen], k)
         fixed |= {"axes": sketch.axes, "doubt": np.asarray(resolved_share(len(X0)) ** 2)}
         return {"positions": X0[chosen]}, fixed
 

@@ -31,6 +31,7 @@ def timed(call: Callable[[], Any]) -> tuple[Any, list[float]]:
 
 def gradient_seconds(model: GPLVM, Y: Array) -> tuple[list[float], float]:
     """The time of one evaluation at the start of a fit, and the objective there."""
+    model._validate(Y, reset=True)
     objective, params = next(Fitter(model._plan(Y.shape), as_rows(Y)).beginnings())
     loss = Loss(objective, params)
     x = loss.layout.flatten(params)

@@ -159,7 +159,8 @@ def fingerprints(Y: Array) -> Array:
     """A number for each of the scaled rows `Y`. Two unequal rows share one only by rare chance."""
     if len(Y) > (step := most_rows(Y.shape[1])):  # the copies below are then small
         return np.concatenate([fingerprints(Y[i : i + step]) for i in range(0, len(Y), step)])
-    cells = np.nan_to_num(Y.clip(-1e38, 1e38), nan=2e38).astype(np.float32) + 0  # -0 becomes 0
-    bits = cells.view(np.uint32).astype(np.uint64)
+    cells = Y.clip(-1e38, 1e38).astype(np.float32) + 0  # -0 becomes 0
+    cells[np.isnan(cells)] = 2e38
+    bits = cells.view(np.uint32)
     keys = np.random.PCG64(0).random_raw(Y.shape[1])  # a stream that NumPy never changes
-    return (bits ^ (bits >> 16)) @ keys
+    return np.einsum("ij,j->i", bits ^ (bits >> 16), keys)

@@ -48,10 +48,14 @@ def _affinities(distances: Array, perplexity: float) -> Array:
 _PREDICTORS, _PROBES = 4, 3000
 
 
-def _neighbours(rows: Array, squares: Array) -> list[Array]:
+def _cells_of(rows: Array) -> Cells:
+    return Cells.of(rows, _neighbourhood(len(rows))[0] + 1)
+
+
+def _neighbours(rows: Array, cells: Cells, squares: Array) -> list[Array]:
     """Each row's neighbours in order, their affinities, and its rank among them."""
     k, perplexity = _neighbourhood(len(rows))
-    found, distances = Cells.of(rows, k + 1).search(rows, rows, k + 1, squares)
+    found, distances = cells.search(rows, rows, k + 1, squares)
     tickets = np.random.default_rng(len(rows)).random(len(rows))
 
     def tile(first: int) -> tuple[Array, Array, Array]:
@@ -72,10 +76,10 @@ class Graph(NamedTuple):
     covering: Array
 
     @classmethod
-    def of(cls, rows: Array) -> "Graph":
-        """The graph of `rows`."""
+    def of(cls, rows: Array, cells: Cells | None = None) -> "Graph":
+        """The graph of `rows`, whose `cells` may be known already."""
         squares = np.einsum("ij,ij->i", rows, rows, dtype=float)
-        found, shares, ranks = _neighbours(rows, squares)
+        found, shares, ranks = _neighbours(rows, cells or _cells_of(rows), squares)
         n, k = found.shape
         starts = np.arange(0, found.size + 1, k, dtype=found.dtype)
         probes = subset(n, _PROBES)
@@ -119,6 +123,11 @@ class Sketch:
         return self.gather(lambda Y: (Y @ axes).astype(np.float32))
 
     @cached_property
+    def cells(self) -> Cells:
+        """An index of the rows."""
+        return _cells_of(self.rows)
+
+    @cached_property
     def graph(self) -> Graph:
         """The graph of every row."""
-        return Graph.of(self.rows)
+        return Graph.of(self.rows, self.cells)

@@ -37,7 +37,7 @@ def _pull(P: sparse.csr_array, axes: Array, tail: float, band: slice) -> dict[st
     starts = P.indptr[band.start : band.stop + 1]
     ends, p = P.indices[starts[0] : starts[-1]], P.data[starts[0] : starts[-1]]
     counts, ones = np.diff(starts), np.ones_like(axes[0])
-    offsets = [x[band].repeat(counts) - x.take(ends) for x in axes]
+    offsets = [x[band].repeat(counts) - x.take(ends, mode="wrap") for x in axes]  # unchecked
     stretch = 1 + total(offset**2 for offset in offsets) / tail
     strength, slopes = p / stretch, np.empty_like(axes)
     for slope, offset in zip(slopes, offsets, strict=True):
@@ -81,7 +81,7 @@ def push_exactly(X: Array, tail: float = 1) -> tuple[float, Array]:
 # %% ../../nbs/data/17_sne.ipynb #9e88740f
 _SPACING = 0.75  # q is about one unit wide
 _MOST_NODES = 1024  # on a side: a wider map gets a coarser grid
-_SIZE_STEP = 64  # so that a growing map seldom needs a new spectrum
+_SIDE_STEP = 32  # so that a growing map seldom needs a new spectrum
 
 
 @lru_cache(2)
@@ -92,6 +92,13 @@ def _spectrum(size: int, spacing: float) -> Array:
     return spectrum[:, : size // 2 + 1].astype(np.float32)
 
 
+def _convolved(density: Array, spacing: float) -> Array:
+    side, size = len(density), 2 * len(density)  # padded, so that it does not wrap round
+    waves = fft.fft(fft.rfft(density, size), size, axis=0)
+    waves *= _spectrum(size, spacing)
+    return fft.irfft(fft.ifft(waves, axis=0, overwrite_x=True)[:side], size)[:, :side]
+
+
 def push_on_grid(X: Array) -> tuple[float, Array]:
     """As `push_exactly`, nearly, for points in a plane."""
     U = X.T.copy()
@@ -100,14 +107,12 @@ def push_on_grid(X: Array) -> tuple[float, Array]:
     U /= spacing
     nodes = np.rint(U)
     t, nodes = U - nodes, (nodes - nodes.min(1, keepdims=True)).astype(int)
-    # Twice the map's width, so that the convolution does not wrap round.
-    size = fft.next_fast_len(_SIZE_STEP * (2 * (nodes.max() + 3) // _SIZE_STEP + 1), real=True)
+    side = fft.next_fast_len(_SIDE_STEP * ((nodes.max() + 3) // _SIDE_STEP + 1), real=True)
     across, down = np.stack([(0.5 - t) ** 2 / 2, 0.75 - t**2, (0.5 + t) ** 2 / 2], 1)
     slopes = np.stack([t - 0.5, -2 * t, t + 0.5], 1) / spacing
-    nine = np.add.outer(np.add.outer(size * np.arange(3), np.arange(3)), size * nodes[0] + nodes[1])
-    density = np.bincount(nine.ravel(), (across[:, None] * down).ravel(), size**2)
-    density = density.reshape(size, size).astype(np.float32)
-    felt = fft.irfft2(fft.rfft2(density) * _spectrum(size, spacing), density.shape).take(nine)
+    nine = np.add.outer(np.add.outer(side * np.arange(3), np.arange(3)), side * nodes[0] + nodes[1])
+    density = np.bincount(nine.ravel(), (across[:, None] * down).ravel(), side**2)
+    felt = _convolved(density.reshape(side, side).astype(np.float32), spacing).take(nine)
     profiles = np.stack([(felt * down).sum(1), (felt * across[:, None]).sum(0)])
     mass = (np.sum(profiles[0] * across, dtype=float) - len(X)) / 2  # less each point's own
     return mass, (profiles * slopes).sum(1).T
@@ -127,15 +132,17 @@ def push_in_hands(X: Array) -> tuple[float, Array]:
     return count * thread_map(push, range(count), sum), count * gradient
 
 # %% ../../nbs/data/17_sne.ipynb #d8908dd7
-def divergence(P: sparse.csr_array, X: Array) -> tuple[float, Array]:
-    """`N C(X)` for the affinities `P`, and its gradient."""
+def divergence(P: sparse.csr_array, X: Array, rough: bool = False) -> tuple[float, Array]:
+    """`N C(X)` for the affinities `P`, and its gradient. A `rough` one takes to the grid sooner."""
     n, tail = len(X), float(np.clip((_CROWD / len(X)) ** 2, 1, _GAUSSIAN))
-    X = (X - X.mean(0)).astype(float if n < _CROWD else np.float32)
+    axes = np.ascontiguousarray(X.T)  # NumPy is far quicker along a long axis
+    axes = (axes - axes.mean(1, keepdims=True)).astype(float if n < _CROWD else np.float32)
+    X = axes.T
     if not np.isfinite(X).all():
         return np.inf, np.zeros(X.shape)
-    pull = partial(_pull, P, X.T.copy(), tail)
+    pull = partial(_pull, P, axes, tail)
     pulls = [partial(pull, band) for band in _bands(P)]
-    if n > _HAND and X.shape[1] == 2:
+    if n > (_HAND if rough else SEARCHED_ROWS) and X.shape[1] == 2:
         jobs: list[Any] = [partial(push_on_grid, X), *pulls]
         (mass, pushed), *pulled = thread_map(call, jobs)
     else:
@@ -156,13 +163,14 @@ def natural_scale(X: Array) -> float:
 
 def relaxed(P: sparse.csr_array, X: Array, steps: int) -> Array:
     """The points `X`, after some `steps` down the cost."""
+    largest = _OUTGROWN * natural_scale(X) * spread(X)
 
     def cost(x: Array) -> tuple[float, Array]:
-        value, gradient = divergence(P, x.reshape(X.shape))
+        value, gradient = divergence(P, x.reshape(X.shape), rough=True)
         return value, gradient.ravel()
 
     def stop_if_outgrown(x: Array, value: float) -> None:
-        if len(X) > SEARCHED_ROWS and natural_scale(x.reshape(X.shape)) < 1 / _OUTGROWN:
+        if len(X) > SEARCHED_ROWS and x.std() > largest:
             raise StopIteration
 
     # A longer memory saves few steps, and on a large map costs more than the gradient.

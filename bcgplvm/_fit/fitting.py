@@ -22,7 +22,7 @@ from .local_model import LocalModel
 from .model import Model
 from .objective import Loss, Objective, Outset
 from .plan import Plan
-from .training import Run, progress_bar
+from .training import Run, block_scales, progress_bar
 from .._noise.patches import mean_around
 from .._noise.screening import Screened
 from ..linalg import Array, spread
@@ -172,7 +172,11 @@ class Fitter(_Beginner):
             if general:
                 return rehearsal.train(max_iter, settle)
             rehearsal.begin(max_iter * settle)
-            return None
+            if not max_iter:
+                return None
+            scales = block_scales(loss, rehearsal.x, rehearsal.gradient, frozen=["mapping"])
+            scales *= np.sqrt(size / self.plan.choices.n_rows)  # each row adds its curvature
+            return np.pad(scales, (0, len(run.x) - len(scales)))  # the prior's come last
         finally:
             learned = loss.layout.unflatten(rehearsal.x)
             learned["prior"] = params["prior"] | learned["prior"]

@@ -46,7 +46,7 @@ class Model:
         self.search = self.latents.searcher(self.posterior, self.anchors)
 
     def calibrated(self) -> Self:
-        """The model, ready to speak of its noise. Ask for this before sharing rows among threads."""
+        """The model, ready to speak of its noise. Call it before sharing out rows to threads."""
         return self
 
     def place(self, Y: Array) -> Array:

@@ -24,11 +24,16 @@ with warnings.catch_warnings(action="ignore"):  # tqdm complains in a notebook t
     from tqdm.auto import tqdm
 
 # %% ../../nbs/fit/53_training.ipynb #e5b7a8c3
-def block_scales(loss: Loss, x: Array, gradient: Array, frozen: Collection[str] = ()) -> Array:
-    """A scale for each parameter that evens out the curvature, and zero for `frozen` groups."""
-    rng, scales = np.random.default_rng(0), np.zeros_like(x)
+def block_scales(
+    loss: Loss, x: Array, gradient: Array, frozen: Collection[str] = (), known: Array | None = None
+) -> Array:
+    """A scale for each parameter that evens out the curvature, and zero for `frozen` groups.
+
+    Any that are `known`, and not zero, are not measured again.
+    """
+    rng, scales = np.random.default_rng(0), np.zeros_like(x) if known is None else known.copy()
     for group, _, span, shape in loss.layout.blocks:
-        if group not in frozen and x[span].size:
+        if group not in frozen and not scales[span].all():
             size = x[span].std()  # values that differ only by rounding give no hint of one
             nudged, nudge = x.copy(), 1e-4 * (size if 1e-8 < size < 1 else 1)
             nudged[span] += nudge * rng.choice([-1, 1], x[span].size)
@@ -79,15 +84,15 @@ class Run:
             self._round(scales, length)
 
     def train(self, max_iter: int, settle: bool, scales: Array | None = None) -> Array | None:
-        """Optimise, from the first round's `scales` if they are known. Returns the last round's."""
+        """Optimise, from any `scales` that are known at first. Returns the last round's."""
         self.begin(max_iter if settle else 0)
         if not self.optimiser.precondition:
             self._round(np.ones_like(self.x), max_iter)
             return None
         length, self.converged = _FIRST_ROUND, False
         while not self.converged and (left := max_iter - len(self.history)):
-            if scales is None or length > _FIRST_ROUND:
-                scales = block_scales(self.loss, self.x, self.gradient)
+            known = scales if length == _FIRST_ROUND else None
+            scales = block_scales(self.loss, self.x, self.gradient, known=known)
             self._round(scales, min(length, left))
             length *= _GROWTH
         return scales

@@ -41,23 +41,22 @@ class _ScatteredTerms(Terms):
         missing = np.isnan(Y := chunk.scaled())
         self.Y, self.gaps, self.n_patterns = np.where(missing, 0, Y), [], 1
         self.squares, self.seen = row_dots(self.Y, self.Y), Y.shape[1] - missing.sum(1, float)
-        self.first, self.gappy = chunk.span.start, np.flatnonzero(missing.any(1))
+        self.gappy = np.flatnonzero(missing.any(1))
+        self.numbers, self.lost = chunk.span.start + self.gappy, Y.shape[1] - self.seen[self.gappy]
         self.missing = missing[self.gappy][:, patterns.leaders]
 
     def moments(self, beta: float) -> dict[str, Any]:
-        gappy = self.first + self.gappy, beta**0.5 * self.K[self.gappy], self.missing
-        return super().moments(beta) | {"gappy": [gappy]}
+        K = beta**0.5 * self.K[self.gappy]
+        lost = np.sqrt(self.lost)[:, None] * K
+        own = {"lost": lost.T @ lost, "gappy": [(self.numbers, K, self.missing)]}
+        return super().moments(beta) | own
 
     def gradients(self, reply: tuple[Array, ...], dk: Array) -> Gradients:
-        E, weights, numbers, returned = reply
+        E, weights, Kzz_inverse, numbers, returned = reply
         dK, _ = self.pull(E, weights)
-        dK[self.gappy] -= returned[numbers.searchsorted(self.first + self.gappy)]
+        explained = self.lost[:, None] * self.K[self.gappy] @ Kzz_inverse
+        dK[self.gappy] += returned[numbers.searchsorted(self.numbers)] - explained
         return self.back(dK, dk)
-
-
-def _times(A: Array, W: Array, transpose: bool = False) -> Array:
-    """`A W`, or `A Wᵀ`, for triangular `W`. Overwrites `A`."""
-    return blas.dtrmm(1, W, A.T, lower=True, trans_a=not transpose, overwrite_b=True).T
 
 
 class _Downdated:
@@ -65,35 +64,36 @@ class _Downdated:
 
     def __init__(self, W: Array, patterns: Patterns, sums: dict[str, Any]) -> None:
         self.numbers, K, missing = map(np.concatenate, zip(*sums.pop("gappy"), strict=True))
-        n_columns, lost = len(patterns.of_column), missing @ patterns.sizes
-        U, B = _times(K.copy(), W, transpose=True), sandwich(W, sums["Phi"][0])
-        lost_U = lost[:, None] * U
-        seen = n_columns * B - lost_U.T @ U
+        n_columns, B = len(patterns.of_column), sandwich(W, sums["Phi"][0])
+        lost = sandwich(W, sums["lost"])
+        seen = n_columns * B - lost
         diagonal(B)[:] += 1
         S, log_determinant = whitener(B)
-        self.spread, self.missing, self.features = [S], missing.T.copy(), _times(U, S, True)
+        V = blas.dtrmm(1, S, W, lower=True)
+        self.spread, self.missing, self.features = [S], missing.T.copy(), K @ V.T
 
         # Each row of these is a column's weights in the basis of S: before its downdate, and after.
-        before = sums["Psi"].T @ (S @ W).T
+        before = sums["Psi"].T @ V.T
         after, T, volume = before.copy(), np.zeros(K.shape), n_columns * log_determinant
         for pattern, rows, L, R, log_determinant in _downdates(self.features, self.missing):
             columns = patterns.columns[pattern]
             filled = R @ before[columns].T
             after[columns] += filled.T @ R
-            T[rows] += L.T @ (len(columns) * R + filled @ after[columns])
+            T[rows] += len(columns) * L.T @ R + np.dot(L.T @ filled, after[columns])
             volume += len(columns) * log_determinant
 
         moments = self.features.T @ T + before.T @ after
         diagonal(moments)[:] += n_columns
         whitened_E = n_columns * np.eye(len(W)) - sandwich(S, moments, transpose=True)
         self.value, self.explained = (np.vdot(before, after) - volume) / 2, seen.trace()
-        self.weights, self.E = _times(after, S @ W).T, sandwich(W, whitened_E, True)[None]
+        self.weights, self.E = V.T @ after.T, sandwich(W, whitened_E, True)[None]
         self.dKzz = sandwich(W, whitened_E - seen, transpose=True) / 2
-        self.returned = _times(np.subtract(lost_U, _times(T, S), out=lost_U), W)
-        self.fit = np.vdot(self.E, sums["Phi"]) - np.vdot(self.returned, K)
+        self.Kzz_inverse, self.returned = W.T @ W, T @ V
+        self.fit = np.vdot(self.E, sums["Phi"]) + np.vdot(self.returned, K) - lost.trace()
 
     def reply(self, noise: float) -> tuple[Array, ...]:
-        return self.E / noise, self.weights / noise, self.numbers, self.returned / noise**0.5
+        shared = self.E / noise, self.weights / noise, self.Kzz_inverse / noise
+        return *shared, self.numbers, self.returned / noise**0.5
 
     def arrays(self) -> Arrays:
         own = {"features": self.features, "missing": self.missing}
@@ -109,7 +109,7 @@ class ScatteredPosterior(SparsePosterior):
 
     @cached_property
     def _lacking(self) -> dict[int, tuple[Array, Array]]:
-        return {p: (rows, L) for p, rows, L, *_ in _downdates(self.features, self.missing)}
+        return {p: (rows, L) for p, rows, L, _, _ in _downdates(self.features, self.missing)}
 
     def _given_back(self, K: Array, whitened: Array) -> Array:
         own = whitened @ self.spread[0].T
@@ -123,7 +123,7 @@ class ScatteredPosterior(SparsePosterior):
         for pattern, (rows, L) in self._lacking.items():
             if shares[pattern]:
                 T[rows] += shares[pattern] * L.T @ L @ self.features[rows]
-        return sandwich(self.spread[0], np.eye(T.shape[1]) + self.features.T @ T, transpose=True)
+        return sandwich(self.spread[0], np.eye(len(T.T)) + self.features.T @ T, transpose=True)
 
     def state(self) -> Arrays:
         return super().state() | {"features": self.features, "missing": self.missing}

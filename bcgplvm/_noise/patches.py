@@ -148,7 +148,11 @@ def _around(X: Array, rows: Array) -> Array:
 def mean_around(Y: Array, X: Array, rows: Array) -> Array:
     """For each of the `rows`, the mean of the rows `Y` that lie around it in `X`."""
     others = _around(X, rows)
-    return sum(Y[other] for other in others.T) / np.array(others.shape[1])
+    shares, starts = np.full(others.size, 1 / others.shape[1]), np.arange(len(rows) + 1)
+    return (
+        sparse.csr_array((shares, others.ravel(), others.shape[1] * starts), (len(rows), len(Y)))
+        @ Y
+    )
 
 
 def _best_others(Y: Array, X: Array, predicted: Array) -> Array:
