@@ -463,6 +463,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                        'bcgplvm._fit.timeline._tracked': ('fit/timeline.html#_tracked', 'bcgplvm/_fit/timeline.py'),
                                        'bcgplvm._fit.timeline.timeline': ('fit/timeline.html#timeline', 'bcgplvm/_fit/timeline.py')},
             'bcgplvm._fit.training': { 'bcgplvm._fit.training.Run': ('fit/training.html#run', 'bcgplvm/_fit/training.py'),
+                                       'bcgplvm._fit.training.Run._keep': ('fit/training.html#run._keep', 'bcgplvm/_fit/training.py'),
                                        'bcgplvm._fit.training.Run._round': ('fit/training.html#run._round', 'bcgplvm/_fit/training.py'),
                                        'bcgplvm._fit.training.Run._took_proposal': ( 'fit/training.html#run._took_proposal',
                                                                                      'bcgplvm/_fit/training.py'),

@@ -53,6 +53,8 @@ def _fixed(landmarks: Array, cells: Cells, start: Array, k: int) -> Arrays:
 def _own_landmarks(fixed: Arrays, rows: Array) -> Array | None:
     """Which landmark each of the `rows` is, if they all are. Their lengths tell at once."""
     rows, order = rows.astype(np.float32), fixed["by_length"]
+    if not len(order):
+        return None
     squares = np.einsum("ij,ij->i", rows, rows, dtype=float)
     own = order.take(fixed["squares"].searchsorted(squares, sorter=order), mode="clip")
     return own if np.array_equal(fixed["landmarks"][own], rows) else None

@@ -16,7 +16,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from bcgplvm import BCGPLVM, GPLVM
-from bcgplvm._fit import fitting
+from bcgplvm._fit import fitting, local_model
 from bcgplvm.datasets import load_stick
 from bcgplvm.landmarks import LandmarkMapping
 from bcgplvm.mappings import MLPMapping
@@ -166,7 +166,7 @@ def test_ctrl_c_keeps_the_best_model_and_a_warm_start_goes_on(curve, Estimator, 
     assert model.history_[-1] > model.history_[0] >= reached
 
 
-@pytest.mark.parametrize("step", ["Sample", "complaint"])
+@pytest.mark.parametrize("step", ["Model", "complaint"])
 def test_ctrl_c_after_the_optimiser_has_ended_keeps_the_fit(curve, monkeypatch, step):
     whole, real = BCGPLVM().fit(curve), getattr(fitting, step)
 
@@ -179,6 +179,26 @@ def test_ctrl_c_after_the_optimiser_has_ended_keeps_the_fit(curve, monkeypatch, 
         model = BCGPLVM().fit(curve)
     assert model.interrupted_
     np.testing.assert_array_equal(model.score_samples(curve), whole.score_samples(curve))
+
+
+def test_calibration_waits_until_it_is_needed_and_survives_ctrl_c(curve, monkeypatch):
+    expected, real = BCGPLVM().fit(curve).p_values(curve + 0.1), local_model.calibrated
+
+    def interrupted(sample):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(local_model, "calibrated", interrupted)
+    model = BCGPLVM().fit(rows := curve.copy())
+    model.inverse_transform(model.transform(curve + 0.1))
+    assert not model.interrupted_
+    with pytest.raises(KeyboardInterrupt):
+        model.p_values(curve)
+
+    rows[:] = model.embedding_[:] = 0  # what the user does meanwhile has no effect on it
+    monkeypatch.setattr(local_model, "calibrated", real)
+    np.testing.assert_array_equal(model.p_values(curve + 0.1), expected)
+    monkeypatch.setattr(local_model, "calibrated", interrupted)
+    np.testing.assert_array_equal(model.p_values(curve + 0.1), expected)
 
 
 @pytest.mark.parametrize(

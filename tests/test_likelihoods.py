@@ -10,10 +10,12 @@ from sklearn.decomposition import PCA
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process import kernels as reference
 
-from bcgplvm import BCGPLVM, GPLVM
+from bcgplvm import BCGPLVM, GPLVM, load
 from bcgplvm._fit.objective import Loss
 from bcgplvm._fit.training import block_scales
-from bcgplvm._gp.inducing import JITTER
+from bcgplvm._gp.inducing import JITTER, VFE
+from bcgplvm._gp.leading import Leading
+from bcgplvm._gp.scattered import Scattered
 from bcgplvm.kernels import RBF, Bias, Linear, Matern32, Matern52
 
 KERNELS = [
@@ -150,6 +152,64 @@ def test_chunked_sums_with_gaps_match_dense_formulas(approximation):
     Y = table(600, 3, gaps=0.1)
     model = GPLVM(approximation=approximation, n_inducing=8, max_iter=0).fit(Y)
     assert model.log_likelihood_ == pytest.approx(dense(model, Y, np.eye(2))[0])
+
+
+def with_scattered_gaps(n_rows, n_columns, seed=0):
+    """Each column misses a few rows. One misses none, and the last misses what another does."""
+    return table(n_rows, n_columns, gaps=4 / n_rows, seed=seed)
+
+
+@settings(max_examples=15, derandomize=True, deadline=None, database=None)
+@given(kernel=st.sampled_from(KERNELS), n_rows=st.sampled_from([30, 140]), seed=st.integers(0, 99))
+def test_scattered_gaps_match_dense_formulas(kernel, n_rows, seed):
+    Y, new = with_scattered_gaps(n_rows, 30, seed), np.random.default_rng(seed).normal(size=(4, 2))
+    model = GPLVM(kernel=kernel, n_inducing=15, noise="shared", max_iter=2, tol=0).fit(Y)
+    assert model.model_.choices.shortcut == "scattered"
+    value, mean, variance = dense(model, Y, new)
+    assert model.log_likelihood_ == pytest.approx(value, rel=1e-6)
+    np.testing.assert_allclose(model.inverse_transform(new, True), [mean, variance**0.5], atol=1e-5)
+
+
+@pytest.mark.parametrize("n_rows", [60, 700, 17_000])
+def test_scattered_gaps_give_what_a_matrix_for_each_pattern_does(begin, n_rows):
+    model = BCGPLVM(mapping="linear", init="pca", n_inducing=15)
+    objective, params = begin(model, with_scattered_gaps(n_rows, 12))
+    assert isinstance(objective.solver, Scattered)
+    assert_gradient_is_right(objective, params)
+    quick = objective.posterior(params)
+    objective.solver = VFE(objective.solver.kernel, 15)
+    plain = objective.posterior(params)
+    np.testing.assert_allclose(quick.explaining, plain.explaining, rtol=1e-6, atol=1e-6)
+    for pattern in range(len(plain.patterns)):
+        both = (posterior.explaining_in(pattern) for posterior in (quick, plain))
+        np.testing.assert_allclose(*both, rtol=1e-6, atol=1e-6)
+
+
+def test_more_patterns_than_there_is_room_for_matrices(tmp_path):
+    Y = with_scattered_gaps(420, 1000)
+    settings = {"n_inducing": 300, "noise": "shared", "max_iter": 1, "tol": 0}
+    with pytest.raises(ValueError, match="too much memory"):
+        GPLVM(approximation="fitc", **settings).fit(Y)
+    model = GPLVM(**settings).fit(Y)
+    model.save(tmp_path / "model.npz")
+    assert (tmp_path / "model.npz").stat().st_size < 10e6
+    points = model.embedding_[:5]
+    both = (each.inverse_transform(points, True) for each in (model, load(tmp_path / "model.npz")))
+    np.testing.assert_array_equal(*both)
+
+
+def test_a_wide_table_is_fitted_on_its_leading_axes_and_predicted_on_all(begin):
+    Y = table(4100, 260)
+    objective, params = begin(BCGPLVM(mapping="linear", init="pca", n_inducing=6), Y)
+    assert isinstance(objective.solver, Leading)
+    assert_gradient_is_right(objective, params)
+    short, quick = objective.evaluate(params).log_likelihood, objective.posterior(params)
+
+    objective.solver, objective.H = VFE(objective.solver.kernel, 6), objective.H[0]
+    np.testing.assert_array_equal(quick.weights, objective.posterior(params).weights)
+    # What is lost is the fit to the other axes: half a nat for each weight, were the noise right.
+    lost = objective.evaluate(params).log_likelihood - short
+    assert 0 < lost * objective.solver.noise(params) < 160 * 6 / 2
 
 
 @pytest.mark.parametrize("gaps", [0, 0.2])

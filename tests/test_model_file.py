@@ -2,13 +2,16 @@
 
 import json
 import os
+import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist
+from sklearn.decomposition import PCA
 
 from bcgplvm import BCGPLVM, GPLVM, load
+from bcgplvm._data.columns import fingerprints
 from bcgplvm.kernels import RBF, Bias
 
 
@@ -46,17 +49,70 @@ def test_a_loaded_model_is_the_same_model(curve, tmp_path, mapping, approximatio
     np.testing.assert_allclose(*resumed, rtol=1e-6)
 
 
-def test_a_sparse_model_with_an_mlp_holds_no_rows(curve, tmp_path):
-    model = BCGPLVM(mapping="mlp", approximation="vfe", n_inducing=9, max_iter=0)
-    model.set_params(noise="shared").fit(curve).save(tmp_path / "m")
+def tables_in(path, n_columns):
+    """Every array of a model file that has so many columns."""
+    with np.load(path) as archive:
+        return [archive[name] for name in archive if archive[name].shape[1:] == (n_columns,)]
+
+
+def file_of(model, Y, path, lengths=None):
+    model.set_params(max_iter=3, tol=0).fit(Y, lengths=lengths).save(path)
+    return load(path).model_
+
+
+SPARSE = {"n_inducing": 9, "noise": "shared"}
+
+
+@pytest.mark.parametrize(
+    ("model", "read"),
+    [
+        (GPLVM(noise="shared"), lambda m: m.posterior.Y),
+        (BCGPLVM(mapping="kernel", **SPARSE), lambda m: m.outset.fixed["centres"] / m.units.common),
+        (
+            BCGPLVM(mapping="lowrank", **SPARSE),
+            lambda m: m.outset.fixed["centres"] / m.units.common,
+        ),
+        (BCGPLVM(mapping="mlp", prior="dynamics", n_inducing=9), lambda m: m.recording.values),
+    ],
+    ids=["exact", "kernel", "lowrank", "sequences"],
+)
+def test_files_that_hold_the_rows_as_they_are(curve, tmp_path, model, read):
+    saved = file_of(model, curve, tmp_path / "m")
+    np.testing.assert_allclose(saved.units.restored(read(saved)), curve, atol=1e-6)
+
+
+@pytest.mark.parametrize("n_columns", [5, 130])
+def test_one_linear_solve_recovers_the_landmarks(tmp_path, n_columns):
+    Y = np.random.default_rng(0).normal(size=(300, 2)) @ np.cos(np.outer([1, 2], range(n_columns)))
+    Y = np.sin(Y) + np.random.default_rng(1).normal(scale=0.05, size=Y.shape)
+    saved = file_of(BCGPLVM(**SPARSE), Y, tmp_path / "m")
+    axes, landmarks = saved.outset.fixed["axes"], saved.outset.fixed["landmarks"]
+    rows = saved.units.restored(landmarks @ np.linalg.pinv(axes) / saved.units.common)
+    pca = PCA(min(n_columns, 100), random_state=0).fit(Y)
+    np.testing.assert_allclose(rows, pca.inverse_transform(pca.transform(Y)), atol=1e-5)
+
+
+@pytest.mark.parametrize("mapping", ["mlp", "linear", None])
+def test_files_that_hold_no_rows(curve, tmp_path, mapping):
+    model = BCGPLVM(mapping=mapping, **SPARSE) if mapping else GPLVM(**SPARSE)
+    file_of(model, curve, tmp_path / "m")
     with np.load(tmp_path / "m") as archive:
         assert max(archive[name].size for name in archive if name != "header") <= 60 * 2
+    assert np.abs(model.inverse_transform(model.embedding_) - curve).max() > 0.05
 
-    model.set_params(noise="local").fit(curve).save(tmp_path / "m")
-    with np.load(tmp_path / "m") as archive:
-        tables = [archive[name] for name in archive if archive[name].shape[1:] == (5,)]
-    rows = (curve - model.mean_) / model.scale_
-    assert cdist(np.vstack(tables), rows).min() > 0.01
+
+def test_local_noise_holds_only_what_approximates_the_rows(curve, tmp_path):
+    saved = file_of(BCGPLVM(mapping="mlp", n_inducing=9), curve, tmp_path / "m")
+    rows = saved.units.scaled(curve)
+    assert cdist(np.vstack(tables_in(tmp_path / "m", 5)), rows).min() > 0.01
+    assert np.isin(fingerprints(rows), saved.predictive.verdicts.prints).all()
+
+
+def test_a_pickle_holds_no_more_than_a_file(curve):
+    model = BCGPLVM(mapping="mlp", n_inducing=9, max_iter=0).fit(curve)
+    pickled = pickle.dumps(model)
+    for rows in curve, model.model_.units.scaled(curve):
+        assert not any(row.tobytes() in pickled for row in rows)
 
 
 def rewrite(path, change_header=None, **members):

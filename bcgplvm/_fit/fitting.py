@@ -208,13 +208,14 @@ class Fitter(_Beginner):
         if self.plan.local_noise:
             X = objective.points_of(params, data.sampled)
             model = LocalModel.of(model, data.sample, X, self.table.fences)
-        log_likelihood, log_prior, _ = objective.evaluate(params)
+        if run.value == np.inf:  # interrupted before it began
+            run.begin(0)
         return Fit(
             model,
             self._of_every_row(model, embedding),
             self._deviations(model),
-            float(log_likelihood) + self.log_jacobian,
-            float(log_likelihood + log_prior) + self.log_jacobian,
+            float(run.log_likelihood) + self.log_jacobian,
+            self.log_jacobian - float(run.value),
             np.array(run.history) + self.log_jacobian,
             run.loss.n_evaluations,
             run.converged and not interrupted,

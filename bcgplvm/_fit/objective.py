@@ -176,16 +176,18 @@ class Loss:
         self.objective = objective
         owners = {"mapping": objective.latents, "prior": objective.prior}
         self.layout = Layout(params, owners | objective.solver.owners())
-        self.n_evaluations = 0
+        self.n_evaluations, self.log_likelihood = 0, -np.inf  # that of the last evaluation
 
     def __call__(self, x: Array) -> tuple[float, Array]:
         self.n_evaluations += 1
         with np.errstate(all="ignore"):
             try:
-                *terms, gradients = self.objective.evaluate(self.layout.unflatten(x))
+                self.log_likelihood, log_prior, gradients = self.objective.evaluate(
+                    self.layout.unflatten(x)
+                )
             except np.linalg.LinAlgError:
                 return np.inf, np.zeros_like(x)
-            value, gradient = sum(terms), self.layout.pull_back(x, gradients)
+            value, gradient = self.log_likelihood + log_prior, self.layout.pull_back(x, gradients)
             if not math.isfinite(value + gradient @ gradient):
                 return np.inf, np.zeros_like(x)
         return -value, -gradient

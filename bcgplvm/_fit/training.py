@@ -67,13 +67,14 @@ class Run:
     bar: Any
     value: float = np.inf
     gradient: Array = field(init=False)
+    log_likelihood: float = field(init=False)
     history: list[float] = field(default_factory=list)
     converged: bool = False
     patience: int = _PATIENCE
 
     def begin(self, max_iter: int) -> None:
         """Spend a little of `max_iter` on the solver's parameters alone."""
-        self.value, self.gradient = self.loss(self.x)
+        self._keep(self.x, *self.loss(self.x))
         if not np.isfinite(self.value):
             raise ValueError(
                 "The objective is not finite at the start. Check the settings of the kernel, the "
@@ -134,8 +135,12 @@ class Run:
             return self.value, self.gradient
         value, gradient = self.loss(x)
         if value < self.value:
-            self.x, self.value, self.gradient = x, value, gradient
+            self._keep(x, value, gradient)
         return value, gradient
+
+    def _keep(self, x: Array, value: float, gradient: Array) -> None:
+        best = x, value, gradient, self.loss.log_likelihood
+        self.x, self.value, self.gradient, self.log_likelihood = best
 
 # %% ../../nbs/fit/53_training.ipynb #65d6dc86
 def progress_bar(verbose: bool | str) -> Any:

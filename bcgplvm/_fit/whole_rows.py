@@ -16,6 +16,7 @@ from ..linalg import Array
 
 # %% ../../nbs/fit/57_whole_rows.ipynb #9c3d2373
 _ROUNDS = 4
+_FEW_GAPS = 0.02  # of the cells: the regressions' inputs then have next to nothing to gain
 _RIDGES = np.logspace(-6, 1, 8)  # for each row
 
 
@@ -28,7 +29,7 @@ def whole_rows(Y: Array, guessed: Array, X: Array) -> Array:
     first, whole = guessed / spread, guessed / spread
     misses = ~gaps * (first - mean_around(first, X, np.arange(len(X)))) ** 2
     roughness = misses.sum(0) / np.maximum((~gaps).sum(0), 1)
-    for _ in range(_ROUNDS):
+    for _ in range(_ROUNDS if gaps.mean() > _FEW_GAPS else 1):
         scores = whole @ (axes := factor_axes(whole))
         for columns in patterns.columns:
             hidden, seen = (np.flatnonzero(gaps[:, columns[0]] == gap) for gap in (True, False))

@@ -27,7 +27,7 @@ def _update_landmarks(mapping: Any, fixed: Arrays, named: bool) -> None:
             landmarks, start = fixed[f"{prefix}landmarks"], fixed[f"{prefix}start"]
             off: dict[str, Any] = {"softening": 1e100, "doubt": 0.0, "reach": 1e100, "escape": 0.0}
             off |= {"heading": np.zeros((landmarks.shape[1], start.shape[1]))}
-            off |= Cells.single(landmarks)._asdict()
+            off |= Cells.single(landmarks)._asdict() | {"by_length": np.empty(0, int)}
             fixed |= {prefix + name: np.asarray(value) for name, value in off.items()}
     # A warm start resolves the name again, and must find the same settings.
     for part in [mapping, *mapping.get_params().values()] if named else []:

@@ -97,7 +97,8 @@ class Rowwise(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Reader):
     """Applies functions to the user's rows, and gives the results the form that they expect."""
 
     def _apply(self, function: Callable[[Array], Array], data: Any, *shape: int) -> Any:
-        return as_rows(data).stack(lambda chunk: function(checked(chunk)), *shape)
+        with cores():  # a lone chunk would wake the threads of two BLAS libraries
+            return as_rows(data).stack(lambda chunk: function(checked(chunk)), *shape)
 
     def _apply_in_time(self, function: Callable[[Frames], Array], data: Any, lengths: Any) -> Any:
         with cores():
