@@ -58,6 +58,16 @@ def _set_literally(text: Text, words: str) -> None:
 _SHADES = LinearSegmentedColormap.from_list("precision", ["#BCBCBC", "#FFFFFF"])
 
 
+def _draw_shading(ax: Axes, precision: Array, extent: tuple[float, float, float, float]) -> None:
+    style: dict[str, Any] = {"cmap": _SHADES, "interpolation": "bilinear"}
+    ax.imshow(precision, norm=LogNorm(), extent=extent, origin="lower", **style)
+    key = ax.inset_axes((0.8, 0.02, 0.18, 0.025), xticks=[], yticks=[])  # in the empty margin
+    key.imshow([np.linspace(1, 0)], aspect="auto", **style)
+    key.spines[:].set_linewidth(0.4)
+    words = f"deviation, 1 to {np.sqrt(precision.max() / precision.min()):.3g}×"
+    key.text(-0.06, 0.4, words, transform=key.transAxes, ha="right", va="center", size="x-small")
+
+
 def _draw_path(ax: Axes, points: Array, lengths: ArrayLike) -> None:
     lengths = np.asarray(lengths)
     whole = lengths.ndim == 1 and lengths.dtype.kind in "iu"
@@ -188,14 +198,7 @@ def plot_latent(
     ax = _axes(ax, (5.6, 4.4))
     (left, bottom), (right, top) = plane.corner, plane.corner + plane.size
     if precision:
-        ax.imshow(
-            plane.precision(),
-            cmap=_SHADES,
-            norm=LogNorm(),
-            extent=(left, right, bottom, top),
-            origin="lower",
-            interpolation="bilinear",
-        )
+        _draw_shading(ax, plane.precision(), (left, right, bottom, top))
     if isinstance(path, bool | np.bool_):
         lengths = getattr(plane.model, "lengths_", None)
         if path:

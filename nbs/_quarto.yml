@@ -8,6 +8,7 @@ format:
     toc: true
     html-math-method: mathml
     code-overflow: wrap
+    code-summary: Solution
     grid:
       body-width: 1000px
 

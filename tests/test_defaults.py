@@ -1,4 +1,4 @@
-"""What the defaults promise, for one seed. The notebook "Beyond the paper" runs five."""
+"""What the defaults promise, in brief. The notebook "Beyond the paper" runs five."""
 
 from copy import deepcopy
 
@@ -7,6 +7,7 @@ import pytest
 from scipy.spatial import KDTree, procrustes
 from sklearn.datasets import load_digits
 from sklearn.decomposition import PCA
+from sklearn.model_selection import train_test_split
 
 from bcgplvm import BCGPLVM, metrics
 from bcgplvm.datasets import load_oil, load_stick, load_vowels
@@ -22,10 +23,16 @@ def digits_model():
 
 
 @pytest.mark.parametrize(("load", "most"), [(load_vowels, 24), (load_oil, 3)])
-def test_neighbours_stay_together(load, most):
+def test_training_improves_the_model_and_keeps_neighbours_together(load, most):
     data = load()
-    X = BCGPLVM().fit_transform(data.data)
-    assert metrics.nearest_neighbour_errors(X, data.target) <= most
+    models = [BCGPLVM(random_state=seed).fit(data.data) for seed in range(3)]
+    counts = [metrics.nearest_neighbour_errors(model.embedding_, data.target) for model in models]
+    assert np.median(counts) <= most
+    errors = [
+        metrics.relative_rmse(data.data, each.inverse_transform(each.embedding_))
+        for each in (models[0], BCGPLVM(max_iter=0).fit(data.data))
+    ]
+    assert errors[0] < 0.9 * errors[1]
 
 
 @pytest.mark.parametrize("init", ["auto", "pca"])
@@ -44,6 +51,11 @@ def test_the_likelihood_earns_its_place(digits_model):
     switched_off = BCGPLVM(smoothness=1e4).fit(DIGITS[:600])
     new = DIGITS[600:1000]
     assert round_trip_error(digits_model, new) < 0.99 * round_trip_error(switched_off, new)
+
+
+def test_a_heavy_prior_does_not_ruin_the_kernel():
+    Y = train_test_split(load_oil().data, test_size=0.2, random_state=0)[0]
+    assert BCGPLVM(smoothness=1e4).fit(Y).noise_variance_ < 0.05 * Y.var(0).mean()
 
 
 @pytest.mark.parametrize(("n_components", "most"), [(10, 0.85), (30, 1)])

@@ -94,7 +94,10 @@ class Run:
         while not self.converged and (left := max_iter - len(self.history)):
             known = scales if length == _FIRST_ROUND else None
             scales = block_scales(self.loss, self.x, self.gradient, known=known)
+            origin, likelihood = self.x, self.log_likelihood
             self._round(scales, min(length, left))
+            if self.log_likelihood < likelihood and self._took_back(origin):
+                self.converged = False
             length *= _GROWTH
         return scales
 
@@ -128,6 +131,11 @@ class Run:
         params = layout.unflatten(self.x)
         proposal = objective.solver.propose(params, partial(objective.anchors, params))
         return proposal is not None and self._try(layout.flatten(proposal))[0] < before
+
+    def _took_back(self, origin: Array) -> bool:
+        layout, before = self.loss.layout, self.value
+        moved = {group: layout.unflatten(self.x)[group] for group in ("mapping", "prior")}
+        return self._try(layout.flatten(layout.unflatten(origin) | moved))[0] < before
 
     def _try(self, x: Array) -> tuple[float, Array]:
         """The loss at `x`, which is kept if it is the best so far."""
