@@ -360,6 +360,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                        'bcgplvm/_fit/objective.py'),
                                         'bcgplvm._fit.objective.Objective._locator': ( 'fit/objective.html#objective._locator',
                                                                                        'bcgplvm/_fit/objective.py'),
+                                        'bcgplvm._fit.objective.Objective._whole_prior': ( 'fit/objective.html#objective._whole_prior',
+                                                                                           'bcgplvm/_fit/objective.py'),
                                         'bcgplvm._fit.objective.Objective.anchors': ( 'fit/objective.html#objective.anchors',
                                                                                       'bcgplvm/_fit/objective.py'),
                                         'bcgplvm._fit.objective.Objective.embedding': ( 'fit/objective.html#objective.embedding',

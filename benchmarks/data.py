@@ -13,21 +13,8 @@ from bcgplvm.datasets import load_oil, load_stick, load_vowels
 from bcgplvm.linalg import Array
 
 
-def patches(n_rows: int, n_columns: int) -> tuple[Array, Array]:
-    """Noisy rows from twenty curved three-dimensional patches, with each row's patch."""
-    shapes, rng = np.random.default_rng(0), np.random.default_rng(1)
-    slopes = shapes.normal(size=(20, 3, n_columns))
-    phases = shapes.normal(size=(20, n_columns))
-    patch = rng.integers(20, size=n_rows)
-    Y = rng.normal(scale=0.2, size=(n_rows, n_columns))
-    for k in range(20):
-        rows = patch == k
-        Y[rows] += np.sin(rng.uniform(-1, 1, (rows.sum(), 3)) @ slopes[k] + phases[k])
-    return Y, patch
-
-
-def fashion() -> list[Array]:
-    """Fashion-MNIST (Xiao, Rasul and Vollgraf, 2017) as 50 components, in the order of `split`."""
+def fashion(components: bool = False) -> list[Array]:
+    """Fashion-MNIST (Xiao, Rasul and Vollgraf, 2017), in the order of `split`."""
     folder = Path(os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
 
     def read(name: str, header: int) -> Array:
@@ -36,7 +23,20 @@ def fashion() -> list[Array]:
     parts = "train", "t10k"
     images = [read(f"{part}-images-idx3-ubyte.gz", 16).reshape(-1, 784) for part in parts]
     labels = [read(f"{part}-labels-idx1-ubyte.gz", 8) for part in parts]
-    return [*map(PCA(50, random_state=0).fit(images[0]).transform, images), *labels]
+    if components:
+        images = [*map(PCA(50, random_state=0).fit(images[0]).transform, images)]
+    return images + labels
+
+
+# Tables of several shapes that are cut from those images. In the last, a row is a pixel.
+_CUTS = {
+    "10,000 × 50": lambda: fashion(components=True)[1],
+    "60,000 × 50": lambda: fashion(components=True)[0],
+    "60,000 × 784": lambda: fashion()[0].astype(np.float32),
+    "2,000 × 500": lambda: fashion()[1][:2000, 142:642].astype(float),
+    "2,000 × 2,000": lambda: fashion()[1][:8000, 142:642].reshape(2000, -1).astype(float),
+    "200 × 20,000": lambda: fashion()[0][:20_000, 292:492].T.astype(float, order="C"),
+}
 
 
 def with_rare_groups(n_rows: int, size: int) -> tuple[Array, Array]:
@@ -48,25 +48,22 @@ def with_rare_groups(n_rows: int, size: int) -> tuple[Array, Array]:
     return Y, groups
 
 
-def load(name: str) -> tuple[Array, Array]:
-    """Rows at unit scale and their labels, for a data set's name or a shape such as `100x24`."""
-    if "x" in name:
-        Y, labels = patches(*map(int, name.split("x")))
-    else:
-        data = {"stick": load_stick, "oil": load_oil, "vowels": load_vowels}[name]()
-        Y, labels = data.data.copy(), data.get("target", np.zeros(len(data.data)))
-    Y -= Y.mean(0)
-    Y /= np.sqrt(np.vdot(Y, Y) / Y.size)
-    return Y, labels
+def with_gaps(Y: Array, share: float) -> Array:
+    return np.where(np.random.default_rng(0).random(Y.shape) < share, np.nan, Y) if share else Y
+
+
+def load(name: str, gaps: float = 0) -> tuple[Array, Array]:
+    """Rows at unit scale, with a share of `gaps`, and their labels."""
+    papers = {"stick man": load_stick, "oil flow": load_oil, "vowels": load_vowels}
+    data = papers[name]() if name in papers else {"data": _CUTS[name]()}
+    Y = data["data"] - data["data"].mean(0)
+    Y /= Y.std()
+    return with_gaps(Y, gaps), data.get("target", np.zeros(len(Y)))
 
 
 def split(name: str) -> list[Array]:
     """Training rows, held-out rows, and the labels of each."""
-    if "x" not in name:
-        return train_test_split(*load(name), test_size=0.2, random_state=0)
-    n_rows, n_columns = map(int, name.split("x"))
-    Y, labels = load(f"{n_rows + min(n_rows // 4, 2000)}x{n_columns}")
-    return [Y[:n_rows], Y[n_rows:], labels[:n_rows], labels[n_rows:]]
+    return train_test_split(*load(name), test_size=0.2, random_state=0)
 
 
 def chaos(n_frames: int) -> Array:

@@ -1,45 +1,40 @@
-"""GPyTorch's GP-LVM with point estimates, trained by Adam on minibatches."""
+"""The GP-LVM in GPyTorch's quickest form: every column shares one factorisation."""
+
+import math
+from typing import Any
 
 import gpytorch
 import torch
-from gpytorch.models.gplvm import BayesianGPLVM, PointLatentVariable
-from sklearn.decomposition import PCA
+from gpytorch.kernels import InducingPointKernel, RBFKernel, ScaleKernel
+from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from bcgplvm.linalg import Array
 
 
-class Model(BayesianGPLVM):
-    def __init__(self, start: torch.Tensor, n_columns: int, n_inducing: int = 25) -> None:
-        variational = gpytorch.variational
-        values = variational.CholeskyVariationalDistribution(n_inducing, torch.Size([n_columns]))
-        inducing = start[torch.randperm(len(start))[:n_inducing]].clone()
-        strategy = variational.VariationalStrategy(self, inducing, values)
-        super().__init__(PointLatentVariable(*start.shape, torch.nn.Parameter(start)), strategy)
-        self.kernel = gpytorch.kernels.ScaleKernel(gpytorch.kernels.RBFKernel())
+class Model(gpytorch.Module):
+    """The exact likelihood, or Titsias's bound, at the parameters of one of `ours`."""
 
-    def forward(self, X: torch.Tensor) -> gpytorch.distributions.MultivariateNormal:
-        return gpytorch.distributions.MultivariateNormal(torch.zeros(len(X)), self.kernel(X))
+    def __init__(self, ours: Any, Y: Array) -> None:
+        super().__init__()
+        params = ours.model_.params
+        self.Y, self.X = torch.tensor(Y), torch.nn.Parameter(torch.tensor(ours.embedding_))
+        self.noise = gpytorch.likelihoods.GaussianLikelihood().double()
+        self.kernel = ScaleKernel(RBFKernel()).double()
+        self.noise.noise = ours.noise_variance_
+        self.kernel.outputscale = float(params["kernel"]["variance"])
+        self.kernel.base_kernel.lengthscale = float(params["kernel"]["lengthscale"])
+        if "inducing" in params:
+            Z = torch.tensor(params["inducing"]["Z"])
+            self.kernel = InducingPointKernel(self.kernel, Z, self.noise)
+        self.first = parameters_to_vector(self.parameters()).detach().numpy().copy()
 
-
-def round_trip(training_rows: Array, new_rows: Array, steps: int = 10_000) -> Array:
-    """Fit, place the new rows by their expected log density, and reconstruct them."""
-    torch.manual_seed(0)
-    Y, new = torch.tensor(training_rows).float(), torch.tensor(new_rows).float()
-    start = torch.tensor(PCA(2, whiten=True).fit_transform(training_rows)).float()
-    model, noise = Model(start, Y.shape[1]), gpytorch.likelihoods.GaussianLikelihood()
-    bound = gpytorch.mlls.VariationalELBO(noise, model, num_data=len(Y))
-    adam = torch.optim.Adam([*model.parameters(), *noise.parameters()], lr=0.01)
-    for _ in range(steps):
-        batch = torch.randperm(len(Y))[:100]
-        adam.zero_grad()
-        (-bound(model(model.sample_latent_variable()[batch]), Y[batch].T).sum()).backward()
-        adam.step()
-
-    model.requires_grad_(False)
-    X = model.sample_latent_variable()[torch.cdist(new, Y).argmin(1)].clone().requires_grad_()
-    adam = torch.optim.Adam([X], lr=0.01)
-    for _ in range(steps // 50):
-        adam.zero_grad()
-        (-noise.expected_log_prob(new.T, model(X)).sum()).backward()
-        adam.step()
-    return model(X).mean.detach().T.numpy()
+    def loss(self, x: Array) -> tuple[float, Array]:
+        """The negative objective and its gradient."""
+        vector_to_parameters(torch.tensor(x), self.parameters())
+        with gpytorch.settings.max_cholesky_size(len(self.Y)):
+            K = self.kernel(self.X).evaluate_kernel().add_diagonal(self.noise.noise)
+            misfit, volume = K.inv_quad_logdet(self.Y, logdet=True)
+        each_column = volume / 2 - sum(term.loss() for term in self.added_loss_terms())
+        loss = (misfit + self.Y.numel() * math.log(2 * math.pi)) / 2 + self.Y.shape[1] * each_column
+        gradients = torch.autograd.grad(loss, list(self.parameters()))
+        return loss.item(), torch.cat([gradient.reshape(-1) for gradient in gradients]).numpy()

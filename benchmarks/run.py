@@ -1,6 +1,6 @@
 """Time bcgplvm beside its peers: `python benchmarks/run.py [GROUP ...]`.
 
-Prints each comparison, and records it in results.json for the manual's page on speed.
+Prints each comparison. A run of every group also writes results.json, which the manual shows.
 """
 
 import argparse
@@ -9,238 +9,235 @@ import os
 import platform
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 from statistics import median
-from time import perf_counter
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy  # noqa: F401 (loads the BLAS that is reported)
 from threadpoolctl import threadpool_info
+from timing import Report
 
 HERE = Path(__file__).parent
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-Report = dict[str, Any]
-# The work, the peer's name, our report and the peer's.
+PACKAGES = "numpy", "scipy", "scikit-learn", "GPy", "gpytorch", "openTSNE", "pacmap", "umap-learn"
+SHORTFALL = 0.01  # nats for each cell: a race ends this far below the lower of the two optima
+# The work, what it is set against, our report and the other's.
 Comparisons = Iterator[tuple[str, str, Report, Report]]
 
 
-def once(job: str, threads: int, **arguments: Any) -> Report:
-    """Run a job in a new process. `whole` is the time from its launch to its exit."""
-    limits = {f"{name}_NUM_THREADS": str(threads) for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
-    command = [sys.executable, str(HERE / "jobs.py"), job, json.dumps(arguments)]
-    start = perf_counter()
+def once(job: str, threads: int = CORES, /, **arguments: Any) -> Report:
+    """Run a job in a new process."""
+    pools = "OMP", "OPENBLAS", "MKL", "NUMBA", "RAYON"
+    limits = {f"{name}_NUM_THREADS": str(threads) for name in pools}
+    command = [sys.executable, str(HERE / "job.py"), job, json.dumps(arguments)]
     output = subprocess.check_output(command, env=os.environ | limits, text=True)
-    return json.loads(output.splitlines()[-1]) | {
-        "threads": threads,
-        "whole": perf_counter() - start,
-    }
+    return json.loads(output.splitlines()[-1]) | {"threads": threads}
 
 
-def fastest(reports: list[Report]) -> Report:
+def fastest(*reports: Report) -> Report:
     return min(reports, key=lambda report: median(report["seconds"]))
 
 
 def best(job: str, **arguments: Any) -> Report:
     """A job at its better thread setting: one, or every core."""
-    return fastest([once(job, threads, **arguments) for threads in {1, CORES}])
+    return fastest(*(once(job, threads, **arguments) for threads in {1, CORES}))
 
 
-def gradients() -> Comparisons:
-    for data, rows in ("stick", "stick man"), ("oil", "1,000 rows"), ("vowels", "2,700 rows"):
-        work, ours = f"Gradient, exact, {rows}", best("our_gradient", data=data)
-        yield work, "GPy", ours, best("gpy_gradient", data=data)
-        if data != "stick":
-            yield work, "potrf + potri", ours, best("lapack_inverse", data=data)
-    for inducing in 100, 200:
-        model = {"data": "vowels", "inducing": inducing}
-        vfe, fitc = (
-            best("our_gradient", **model),
-            best("our_gradient", approximation="fitc", **model),
-        )
+def _map(side: str, folder: str, threads: int) -> Report:
+    launched = time.time()
+    report = once("maps.fit", threads, side=side, folder=folder, threads=threads)
+    report["whole"] = [report.pop("mapped") - launched]
+    return report
+
+
+def _maps(side: str, folder: str, settings: set[int]) -> Report:
+    """A side's fits at the best of these thread `settings`: three, unless they are slow."""
+    if side == "UMAP" or (side == "PaCMAP" and len(settings) > 1):  # UMAP's code varies by shape
+        _map(side, folder, CORES)  # fills Numba's cache on disk
+    runs = [fastest(*(_map(side, folder, threads) for threads in settings))]
+    while len(runs) < 3 and runs[0]["whole"][0] < 12:
+        runs.append(_map(side, folder, runs[0]["threads"]))
+    pooled = {name: [run[name] for run in runs] for name in runs[0]}
+    return {n: [*chain(*v)] if isinstance(v[0], list) else median(v) for n, v in pooled.items()}
+
+
+def maps() -> Comparisons:
+    def timing(report: Report, name: str, *quality: str) -> Report:
+        return {"seconds": report[name]} | {key: report[key] for key in quality}
+
+    settings = {side: {1, CORES} for side in ("ours", "UMAP", "PaCMAP", "openTSNE")}
+    shapes = "200 × 20,000", "10,000 × 50", "60,000 × 50", "60,000 × 784"
+    for data in "stick man", "vowels", *shapes:
+        with TemporaryDirectory() as folder:
+            once("maps.export", data=data, folder=folder)
+            sides = {side: _maps(side, folder, settings[side]) for side in settings}
+            quick = once("maps.reach", folder=folder, target=sides["UMAP"]["recall"])
+        if data == "10,000 × 50":  # larger tables keep the setting that wins here
+            settings = {side: {int(report["threads"])} for side, report in sides.items()}
+        ours = sides.pop("ours")
+        for side, peer in sides.items():
+            both = (timing(r, "whole", "recall", "MB", "threads") for r in (ours, peer))
+            yield f"Default fit, whole process, {data}", side, *both
+        umap = timing(sides["UMAP"], "seconds", "recall")
+        yield f"Default fit, imports aside, {data}", "UMAP", timing(ours, "seconds", "recall"), umap
+        yield f"Reaching UMAP's recall, {data}", "UMAP", timing(quick, "seconds", "recall"), umap
         yield (
-            f"Gradient, VFE, 2,700 rows, {inducing} inducing",
-            "GPy",
-            vfe,
-            best("gpy_gradient", **model),
+            f"Calibration, {data}",
+            "the fit",
+            timing(ours, "calibration"),
+            timing(ours, "seconds"),
         )
-        yield f"Gradient, FITC, 2,700 rows, {inducing} inducing", "our VFE", fitc, vfe
-    wide = {"data": "200x20000"}
-    yield (
-        "Gradient, exact, 200 × 20,000",
-        "GPy",
-        best("our_gradient", **wide),
-        best("gpy_gradient", **wide),
-    )
+    ours = once("maps.round_trip", side="ours")
+    for side in "UMAP", "openTSNE":
+        peer = once("maps.round_trip", side=side)
+        yield "transform, 10,000 rows on a map of 60,000 × 50", side, ours, peer
+
+
+def likelihoods() -> Comparisons:
+    """Each model's gradient, and then a race at the thread setting that suits that."""
+    models: list[tuple[str, list[str], bool, Report]] = [
+        ("exact", ["GPy", "GPyTorch"], True, {"data": "stick man"}),
+        ("exact", ["GPy", "GPyTorch"], False, {"data": "oil flow"}),
+        ("exact", ["GPy"], False, {"data": "vowels"}),
+        ("exact", ["GPy"], False, {"data": "200 × 20,000"}),
+        ("kernel mapping", ["GPy"], True, {"data": "oil flow", "gamma": 0.1}),
+        ("100 inducing points", ["GPy", "GPyTorch"], True, {"data": "vowels", "inducing": 100}),
+        ("200 inducing points", ["GPy"], False, {"data": "vowels", "inducing": 200}),
+        ("Bayesian", ["GPy"], True, {"data": "oil flow", "bayesian": True}),
+        ("Bayesian", ["GPy"], False, {"data": "vowels", "bayesian": True}),
+    ]
+    for kind, peers, raced, model in models:
+        name, sides = f"{kind}, {model['data']}", ["ours", *peers]
+        steps = {side: best("likelihoods.gradient", side=side, **model) for side in sides}
+        for side in peers:
+            yield f"Gradient, {name}", side, steps["ours"], steps[side]
+        if raced:
+            runs = {
+                s: once("likelihoods.race", steps[s]["threads"], side=s, **model) for s in sides
+            }
+            yield from ((f"Race, {name}", s, *_finishes(runs["ours"], runs[s])) for s in peers)
+        elif name in ("exact, oil flow", "exact, vowels"):
+            floor = best("likelihoods.lapack_inverse", data=model["data"])
+            yield f"Gradient, {name}", "potrf + potri", steps["ours"], floor
+
+    for work, job, arguments in (
+        ("An optimiser's step, stick man", "step", {"data": "stick man"}),
+        ("GPLVM.transform, 200 rows of oil flow", "search", {"data": "oil flow"}),
+    ):
+        yield (
+            work,
+            "GPy",
+            *(best(f"likelihoods.{job}", side=s, **arguments) for s in ("ours", "GPy")),
+        )
+    both = (once("likelihoods.bayesian_placing", 1, side=side) for side in ("ours", "GPy"))
+    yield "Bayesian transform, 1,000 rows of oil flow", "GPy", *both
+
+
+def _finishes(*runs: Report) -> Iterator[Report]:
+    """When each run first reached what both did, and how high it went in the end."""
+    optima = [max(value for _, value in run["trace"]) for run in runs]
+    goal = min(optima) - SHORTFALL * runs[0]["cells"]
+    for run, optimum in zip(runs, optima, strict=True):
+        seconds = next(seconds for seconds, value in run["trace"] if value >= goal)
+        yield {"seconds": [seconds], "optimum": optimum, "MB": run["MB"], "threads": run["threads"]}
 
 
 def parts() -> Comparisons:
-    model = {"data": "vowels", "inducing": 100}
-    free = best("our_gradient", **model)
-    for kernel in "matern32", "matern52", "linear", "rbf+bias", "rbf*linear":
-        yield (
-            f"Gradient, VFE, {kernel} kernel",
-            "our RBF",
-            best("our_gradient", kernel=kernel, **model),
-            free,
-        )
+    model = {"side": "ours", "data": "vowels", "inducing": 100}
+    plain = {"seconds": once("likelihoods.gradient", **model)["seconds"]}
+    for name, setting in {
+        "FITC": "approximation",
+        "matern52": "kernel",
+        "rbf+bias": "kernel",
+    }.items():
+        seconds = once("likelihoods.gradient", **model, **{setting: name.lower()})["seconds"]
+        yield f"Gradient, {name}, vowels", "VFE and RBF", {"seconds": seconds}, plain
     for mapping in "landmark", "linear", "mlp", "kernel":
-        ours = best("our_gradient", data="vowels", n_inducing=100, mapping=mapping)
-        yield f"Gradient, VFE, {mapping} mapping", "no mapping", ours, free
+        model = {"data": "vowels", "n_inducing": 100, "init": "pca", "prior": None}
+        ours = once("likelihoods.own_gradient", mapping=mapping, **model)
+        yield f"Gradient, {mapping} mapping, vowels", "no mapping", ours, plain
 
 
-def races() -> Comparisons:
-    for work, data, model in (
-        ("back-constrained oil flow", "oil", {"gamma": 0.1}),
-        ("sparse vowels", "vowels", {"inducing": 100}),
-    ):
-        # These runs take minutes, so one gradient decides the peer's thread setting.
-        threads = best("gpy_gradient", data=data, inducing=model.get("inducing", 0))["threads"]
-        peer = once("gpy_optimise", threads, data=data, **model)
-        yield (
-            f"Reaching GPy's optimum, {work}",
-            "GPy",
-            best("our_race", data=data, peer=peer, **model),
-            peer,
-        )
-    ours, peer = (best("search", data="oil", method=method) for method in ("ours", "gpy"))
-    yield "GPLVM.transform, 200 rows", "GPy", ours, peer
-
-
-def bayesian() -> Comparisons:
-    for data, rows in ("vowels", "2,700 rows"), ("oil", "1,000 rows"):
-        ours, peer = best("our_bound", data=data), best("gpy_bound", data=data)
-        yield f"Bayesian gradient, {rows}", "GPy", ours, peer
-    threads = peer["threads"]
-    peer = once("gpy_bayesian_fit", threads, data="oil")
-    ours = best("our_bayesian_race", data="oil", peer=peer)
-    yield "Reaching GPy's Bayesian bound, oil flow", "GPy", ours, peer
-    yield "Default Bayesian fit, oil flow", "GPy", best("our_bayesian_fit", data="oil"), peer
-    peer = once("bayesian_placing", threads, method="gpy")
-    yield "Bayesian transform, 1,000 rows", "GPy", best("bayesian_placing", method="ours"), peer
-    many, few = (
-        once("our_bound", CORES, data=f"{n}x24", mapping="auto") for n in (200_000, 20_000)
-    )
-    yield "Bayesian gradient, 200,000 rows", "20,000 rows", many, few
-
-
-def defaults() -> Comparisons:
-    def whole_process(method: str) -> Report:
-        first = best("embed", data="vowels", method=method)
-        again = [once("embed", first["threads"], data="vowels", method=method) for _ in range(2)]
-        return first | {"seconds": [report["whole"] for report in (first, *again)]}
-
-    work, ours = "Default fit, vowels, whole process", whole_process("ours")
-    yield work, "UMAP", ours, whole_process("umap")
-    yield work, "t-SNE", ours, whole_process("tsne")
-    gappy, complete = (best("embed", data="vowels", method="ours", gaps=gaps) for gaps in (0.1, 0))
-    yield "Default fit, vowels, 10% missing", "complete", gappy, complete
-    ours, peer = (best("fit", data="200x20000", method=method) for method in ("ours", "umap"))
-    yield "Default fit, 200 × 20,000", "UMAP", ours, peer
-    ours, peer = best("our_round_trip", data="oil"), best("gpytorch_round_trip", data="oil")
-    yield "Fit and held-out round trip, oil flow", "GPyTorch", ours, peer
-
-
-def imputation() -> Comparisons:
-    for data, rows in ("oil", "complete"), ("oil", "gappy"), ("vowels", "complete"):
+def gaps() -> Comparisons:
+    for data in "2,000 × 500", "2,000 × 2,000":
+        for work, job, settings in (
+            ("Default step", "likelihoods.own_gradient", {}),
+            ("Step at 250 inducing points", "likelihoods.own_gradient", {"n_inducing": 250}),
+            ("Default fit and calibration", "uses.fit", {}),
+        ):
+            both = (once(job, data=data, gaps=share, **settings) for share in (0.01, 0))
+            yield f"{work}, {data}, 1% missing", "complete", *both
+    for data, rows in ("oil flow", "complete"), ("oil flow", "gappy"), ("vowels", "complete"):
         job = {"data": data, "in_training": rows == "gappy"}
-        ours, peer = (best("impute", method=method, **job) for method in ("ours", "forest"))
-        yield f"Fit to {rows} rows and impute, {data}", "iterated forest", ours, peer
+        both = (best("uses.impute", side=side, **job) for side in ("ours", "forest"))
+        yield f"Fit to {rows} rows and impute, {data}", "iterated forest", *both
 
 
-def new_rows() -> Comparisons:
-    sides = [
-        [once("apply", t, data="vowels", method=m) for t in {1, CORES}] for m in ("ours", "umap")
-    ]
-    for name in "transform", "inverse_transform":
-        for count, rows in (1, "1 row"), (10_000, "10,000 rows"):
-            ours, peer = (
-                fastest(
-                    [
-                        {"seconds": r[f"{name} {count}"], "MB": r["MB"], "threads": r["threads"]}
-                        for r in side
-                    ]
-                )
-                for side in sides
-            )
-            yield f"{name}, {rows}", "UMAP", ours, peer
-
-
-def scale() -> Comparisons:
-    for n_rows in 1000, 10_000, 100_000:
-        data, work = f"{n_rows}x24", f"Default fit, {n_rows:,} × 24"
-        one, every = (once("fit", threads, data=data, method="ours") for threads in (1, CORES))
-        yield work, "UMAP", fastest([one, every]), best("fit", data=data, method="umap")
-    yield f"{work}, on {CORES} cores", "one core", every, one
-
-
-def large_maps() -> Comparisons:
-    ours, peer = (once("large_map", CORES, method=method) for method in ("ours", "opentsne"))
-    yield "Default fit, Fashion-MNIST, 60,000 × 50", "openTSNE", ours, peer
-    million = once("rare_groups", CORES, n_rows=1_000_000, size=100)
-    fewer = once("rare_groups", CORES, n_rows=100_000, size=20)
-    yield "Default fit, groups of 100 in 1,000,000 × 24", "20 in 100,000", million, fewer
-
-
-def uses() -> Comparisons:
-    small, large = (once("uses", CORES, data=f"{n}x24")["uses"] for n in (1000, 30_000))
+def growth() -> Comparisons:
+    sizes = (1_000_000, 100), (100_000, 20)
+    both = (once("maps.rare_groups", n_rows=n_rows, size=size) for n_rows, size in sizes)
+    yield "Default fit and calibration, 1,000,000 × 24", "100,000", *both
+    for name, times in once("uses.new_rows").items():
+        if isinstance(times, dict):
+            one, few, many = ({"seconds": seconds} for seconds in times.values())
+            yield f"{name}, 20,000 rows", "2,000", many, few
+            yield f"{name}, 1 row", "2,000", one, few
+    yield (
+        "Explorer page, 30,000 rows",
+        "3,000",
+        *(once("uses.page", n_rows=n) for n in (30_000, 3000)),
+    )
+    large, small = (once("uses.in_time", n_frames=n)["uses"] for n in (30_000, 3000))
     for name in small:
-        yield (
-            f"{name}, 30,000 rows",
-            "1,000 rows",
-            {"seconds": large[name]},
-            {"seconds": small[name]},
-        )
-
-
-def sequences() -> Comparisons:
-    small, large = (once("in_time", CORES, n_frames=n)["uses"] for n in (3000, 30_000))
-    for name in small:
-        yield f"{name}, 30,000 frames", "3,000 frames", large[name], small[name]
+        yield f"{name}, 30,000 frames", "3,000", large[name], small[name]
 
 
 def command_line() -> Comparisons:
-    def launches(*command: str) -> Report:
+    def launches(*command: Any, count: int = 7) -> Report:
         seconds = []
-        for _ in range(7):
-            start = perf_counter()
-            subprocess.run(command, check=True, capture_output=True)
-            seconds.append(perf_counter() - start)
-        return {"seconds": seconds}
+        for _ in range(count):
+            start = time.perf_counter()
+            child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+            _, status, usage = os.wait4(child.pid, 0)
+            seconds.append(time.perf_counter() - start)
+            if status:
+                raise subprocess.CalledProcessError(status, command)
+        return {"seconds": seconds, "MB": usage.ru_maxrss / 1000}
 
-    ours = launches(str(Path(sys.executable).with_name("bcgplvm")), "--help")
-    yield "bcgplvm --help", "bare Python", ours, launches(sys.executable, "-c", "")
+    program = Path(sys.executable).with_name("bcgplvm")
+    yield "--help", "bare Python", launches(program, "--help"), launches(sys.executable, "-c", "")
+    with TemporaryDirectory() as folder:
+        once("uses.write_table", path=(table := f"{folder}/table.csv"))
+        fit = program, "fit", table, "--out", f"{folder}/map", "--overwrite"
+        both = launches(*fit, count=2), launches(*fit, "--quiet", count=2)
+        yield "fit, 10,000 × 10, with its metrics", "without", *both
 
 
-GROUPS = {g.__name__: g for g in (gradients, parts, races, bayesian, defaults, imputation)}
-GROUPS |= {g.__name__: g for g in (new_rows, scale, large_maps, uses, sequences, command_line)}
+GROUPS = {group.__name__: group for group in (maps, likelihoods, parts, gaps, growth, command_line)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", help=f"any of {', '.join(GROUPS)}; by default all")
-    parser.add_argument("--results", type=Path, default=HERE / "results.json")
-    options = parser.parse_args()
-    results = json.loads(options.results.read_text()) if options.results.exists() else {}
-    packages = "numpy", "scipy", "scikit-learn", "GPy", "gpytorch", "openTSNE", "umap-learn"
-    versions = ", ".join(f"{name} {version(name)}" for name in packages)
+    named = parser.parse_args().groups
+    versions = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
     kernel = threadpool_info()[0].get("architecture", platform.machine())
-    results["machine"] = (
-        f"{CORES} cores, BLAS kernel {kernel}, Python {platform.python_version()}, {versions}"
-    )
-    for group in options.groups or GROUPS:
+    machine = f"{CORES} cores, BLAS kernel {kernel}, Python {platform.python_version()}, {versions}"
+    results: Report = {"machine": machine}
+    for group in named or GROUPS:
         results[group] = []
         for work, name, ours, peer in GROUPS[group]():
-            ours_s, peer_s = median(ours["seconds"]), median(peer["seconds"])
-            print(
-                f"{work}: {ours_s:.3g} s, {name} {peer_s:.3g} s: {peer_s / ours_s:.2f}×", flush=True
-            )
+            mine, theirs = median(ours["seconds"]), median(peer["seconds"])
+            print(f"{work}: {mine:.3g} s, {name} {theirs:.3g} s: {theirs / mine:.2f}×", flush=True)
             results[group].append({"work": work, "against": name, "ours": ours, "peer": peer})
-        rounded = json.loads(
-            json.dumps(results), parse_float=lambda text: float(f"{float(text):.6g}")
-        )
-        options.results.write_text(json.dumps(rounded, indent=1) + "\n")
+    if not named:
+        rounded = json.loads(json.dumps(results), parse_float=lambda x: float(f"{float(x):.6g}"))
+        (HERE / "results.json").write_text(json.dumps(rounded, indent=1) + "\n")
 
 
 if __name__ == "__main__":

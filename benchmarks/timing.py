@@ -1,20 +1,14 @@
-"""Ways to time a call, a gradient and a fit."""
+"""Ways to time a call, and to follow an optimiser."""
 
+import resource
 import timeit
 from collections.abc import Callable
+from contextlib import suppress
 from time import perf_counter
 from typing import Any
 
-import numpy as np
-
-from bcgplvm import GPLVM
-from bcgplvm._data.columns import as_rows
-from bcgplvm._data.threads import cores
-from bcgplvm._fit.fitting import Fitter
-from bcgplvm._fit.objective import Loss
-from bcgplvm.linalg import Array
-
 Report = dict[str, Any]
+RACE_ITERATIONS, RACE_SECONDS = 1000, 40
 
 
 def repeated(call: Callable[[], object], repeats: int = 7) -> list[float]:
@@ -29,20 +23,25 @@ def timed(call: Callable[[], Any]) -> tuple[Any, list[float]]:
     return call(), [perf_counter() - start]
 
 
-def gradient_seconds(model: GPLVM, Y: Array) -> tuple[list[float], float]:
-    """The time of one evaluation at the start of a fit, and the objective there."""
-    model._validate(Y, reset=True)
-    objective, params = next(Fitter(model._plan(Y.shape), as_rows(Y)).beginnings())
-    loss = Loss(objective, params)
-    x = loss.layout.flatten(params)
-    with cores():  # as in a fit
-        return repeated(lambda: loss(x)), -loss(x)[0]
+def peak() -> float:
+    """The most megabytes that this process has held."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
 
 
-def shortest_fit(model: GPLVM, Y: Array, good_enough: Callable[[], bool]) -> list[float]:
-    """The time of the shortest fit, in steps of a quarter, that is `good_enough`."""
-    for max_iter in (10 * 1.25 ** np.arange(24)).astype(int):
-        model.set_params(max_iter=max_iter, tol=0).fit(Y)
-        if good_enough():
-            break
-    return repeated(lambda: model.fit(Y), 3)
+def traced(owner: Any, name: str, optimise: Callable[[], object]) -> list[tuple[float, float]]:
+    """The time and the objective at each call that `optimise` makes to the loss `owner.name`."""
+    loss, trace = getattr(owner, name), []
+
+    def watched(*arguments: Any) -> Any:
+        value, gradient = loss(*arguments)
+        trace.append((perf_counter() - start, -float(value)))
+        if trace[-1][0] > RACE_SECONDS:
+            raise TimeoutError
+        return value, gradient
+
+    setattr(owner, name, watched)
+    start = perf_counter()
+    with suppress(TimeoutError):
+        optimise()
+    setattr(owner, name, loss)
+    return trace

@@ -80,13 +80,14 @@ class Graph(NamedTuple):
         """The graph of `rows`, whose `cells` may be known already."""
         squares = np.einsum("ij,ij->i", rows, rows, dtype=float)
         found, shares, ranks = _neighbours(rows, cells or _cells_of(rows), squares)
-        n, k = found.shape
-        starts = np.arange(0, found.size + 1, k, dtype=found.dtype)
-        probes = subset(n, _PROBES)
+        probes = subset(n := len(rows), _PROBES)
         misses = rows[probes] - rows[found[probes, :_PREDICTORS]].mean(1)
         roughness = np.square(misses).sum(1).mean() / (squares.mean() + 1e-300)
-        P = sparse.csr_array((shares.ravel() / n, found.ravel(), starts), (n, n))
-        P = sparse.triu(P + P.T, 1, format="csr")
+        own = np.arange(n, dtype=found.dtype)[:, None]
+        shares[found == own] = 0  # among copies, a row may be its own neighbour
+        shares /= n
+        ends = np.minimum(own, found).ravel(), np.maximum(own, found, out=found).ravel()
+        P = sparse.csr_array((shares.ravel(), ends), (n, n))  # an edge found twice adds up
         return cls(P, float(roughness), ranks.argsort())
 
 # %% ../../nbs/data/15_graph.ipynb #ea757860

@@ -132,6 +132,7 @@ class Objective:
             self.prior_params, self.fixed = begin(Y, self.rows.gather(X0), rng)
         self.H = self.solver.prepare(Observed(self.rows, data.patterns, offered.get("sketch")))
         self.weight = data.n_cells + self.prior.counts_for(self.fixed)
+        self._last: tuple[list[Array], Density] | None = None
 
     def points(self, params: Parameters) -> Array:
         """The latent point of every row."""
@@ -151,11 +152,18 @@ class Objective:
         rows = subset(self.rows.shape[0], searched_rows(self.rows.shape[1]))
         return self.latents.positions(self.points_of(params, rows))
 
+    def _whole_prior(self, params: Parameters) -> Density:
+        # While only the solver's parameters move, the last result holds.
+        inputs = [np.copy(a) for group in ("mapping", "prior") for a in params[group].values()]
+        if not (self._last and all(map(np.array_equal, inputs, self._last[0]))):
+            density = self.prior.log_density(params["prior"], self.fixed, self.points(params))
+            self._last = inputs, density
+        return self._last[1]
+
     def _locator(self, params: Parameters) -> Callable[[Prepared], Any]:
         share = partial(_own_share, self.prior, params["prior"])
         if not self.prior.by_rows:
-            density = self.prior.log_density(params["prior"], self.fixed, self.points(params))
-            share = partial(_dealt_share, *density)
+            share = partial(_dealt_share, *self._whole_prior(params))
         return partial(_locate, self.latents, params["mapping"], share)
 
     def evaluate(self, params: Parameters) -> Evaluation:
