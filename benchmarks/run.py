@@ -13,6 +13,7 @@ import time
 from collections.abc import Iterator
 from importlib.metadata import version
 from itertools import chain
+from math import inf
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -99,7 +100,7 @@ def maps() -> Comparisons:
 
 
 def likelihoods() -> Comparisons:
-    """Each model's gradient, and then a race at the thread setting that suits that."""
+    """Each model's gradient, and for some a race."""
     models: list[tuple[str, list[str], bool, Report]] = [
         ("exact", ["GPy", "GPyTorch"], True, {"data": "stick man"}),
         ("exact", ["GPy", "GPyTorch"], False, {"data": "oil flow"}),
@@ -118,7 +119,8 @@ def likelihoods() -> Comparisons:
             yield f"Gradient, {name}", side, steps["ours"], steps[side]
         if raced:
             runs = {
-                s: once("likelihoods.race", steps[s]["threads"], side=s, **model) for s in sides
+                side: [once("likelihoods.race", n, side=side, **model) for n in {1, CORES}]
+                for side in sides
             }
             yield from ((f"Race, {name}", s, *_finishes(runs["ours"], runs[s])) for s in peers)
         elif name in ("exact, oil flow", "exact, vowels"):
@@ -138,13 +140,18 @@ def likelihoods() -> Comparisons:
     yield "Bayesian transform, 1,000 rows of oil flow", "GPy", *both
 
 
-def _finishes(*runs: Report) -> Iterator[Report]:
-    """When each run first reached what both did, and how high it went in the end."""
-    optima = [max(value for _, value in run["trace"]) for run in runs]
-    goal = min(optima) - SHORTFALL * runs[0]["cells"]
-    for run, optimum in zip(runs, optima, strict=True):
-        seconds = next(seconds for seconds, value in run["trace"] if value >= goal)
-        yield {"seconds": [seconds], "optimum": optimum, "MB": run["MB"], "threads": run["threads"]}
+def _finishes(*sides: list[Report]) -> Iterator[Report]:
+    """When each side's quicker run first reached what both sides did, and how high it went."""
+
+    def optimum(run: Report) -> float:
+        return max(value for _, value in run["trace"])
+
+    def finish(run: Report) -> Report:
+        seconds = next((seconds for seconds, value in run["trace"] if value >= goal), inf)
+        return {"seconds": [seconds], "optimum": optimum(run), "threads": run["threads"]}
+
+    goal = min(max(map(optimum, runs)) for runs in sides) - SHORTFALL * sides[0][0]["cells"]
+    return (fastest(*map(finish, runs)) for runs in sides)
 
 
 def parts() -> Comparisons:
