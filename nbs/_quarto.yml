@@ -5,6 +5,7 @@ project:
 format:
   html:
     theme: cosmo
+    css: site.css
     toc: true
     html-math-method: mathml
     code-overflow: wrap
@@ -28,7 +29,7 @@ website:
         contents: manual/*.ipynb
       - section: Source
         contents:
-          - auto: "[0-9]*.ipynb"
+          - auto: "/[0-9]*.ipynb"
           - section: Data
             contents: data/*.ipynb
           - section: Gaussian process

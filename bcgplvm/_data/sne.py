@@ -22,7 +22,7 @@ from ..optimisers import LBFGS
 
 # %% ../../nbs/data/17_sne.ipynb #79657079
 _CROWD, _GAUSSIAN = 500, 100
-_BAND_EDGES = 2**18  # few enough for the cache, or four for each row of a band's gradient
+_BAND_EDGES = 2**18  # or four for each row, to hide the cost of a band's gradient, which has all
 
 
 def _bands(P: sparse.csr_array) -> list[slice]:
