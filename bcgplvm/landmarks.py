@@ -14,7 +14,7 @@ from scipy.spatial import KDTree
 from ._data.cells import Cells
 from ._data.graph import Sketch, resolved_share
 from ._data.neighbours import nearest, subset, without_nearest
-from .linalg import Array, Arrays, ridge_blends, row_dots
+from .linalg import Array, Arrays, ridge_blends, row_dots, squared_lengths
 from .mappings import Candidates, Mapping, MappingBack
 from .parts import require_count
 
@@ -29,7 +29,7 @@ _ESCAPE = 4  # radii of the map, which clears it from any point in any direction
 
 def _fixed(landmarks: Array, cells: Cells, start: Array, k: int) -> Arrays:
     """What `prepare` needs to know of the landmarks, and of where they start."""
-    squares = np.einsum("ij,ij->i", landmarks, landmarks, dtype=float)
+    squares = squared_lengths(landmarks)
     probes = subset(len(landmarks), _PROBES)
     crowd = int(np.clip(len(start) // 10, 2, 3 * k // 2))
     spacing, around = KDTree(start).query(start, min(crowd, len(start)))
@@ -55,7 +55,7 @@ def _own_landmarks(fixed: Arrays, rows: Array) -> Array | None:
     rows, order = rows.astype(np.float32), fixed["by_length"]
     if not len(order):
         return None
-    squares = np.einsum("ij,ij->i", rows, rows, dtype=float)
+    squares = squared_lengths(rows)
     own = order.take(fixed["squares"].searchsorted(squares, sorter=order), mode="clip")
     return own if np.array_equal(fixed["landmarks"][own], rows) else None
 

@@ -21,7 +21,7 @@ from ._data.neighbours import SEARCHED_ROWS, principal_axes, signed, subset
 from ._data.sne import divergence, natural_scale, relaxed
 from ._data.training_set import TrainingSet
 from .landmarks import LandmarkMapping
-from .linalg import Array, Arrays, spread, squared_distances
+from .linalg import Array, Arrays, spread, squared_distances, squared_lengths
 from .mappings import LinearMapping, Mapping
 from .optimisers import LBFGS
 from .parameters import Layout
@@ -161,7 +161,7 @@ class NeighbourStart(Start):
     def _grown(self, sketch: Sketch, known: Array, X: Array, rng: np.random.Generator) -> Array:
         """The map of all the rows of a `sketch`, from the points `X` of the `known` ones."""
         rows = sketch.rows[known]
-        squares = np.einsum("ij,ij->i", rows, rows, dtype=float)
+        squares = squared_lengths(rows)
         likest = Cells.of(rows, 1).search(sketch.rows, rows, 1, squares)[0][:, 0]
         return self._relaxed(sketch.graph, _shaken(X[likest], rng))
 

@@ -17,7 +17,7 @@ from scipy import sparse
 from .cells import Cells
 from .neighbours import search_axes, subset, without_nearest
 from .threads import thread_map
-from ..linalg import LOG_TINY, Array, row_dots
+from ..linalg import LOG_TINY, Array, row_dots, squared_lengths
 
 # %% ../../nbs/data/15_graph.ipynb #53abe910
 _MOST, _FEWEST, _EDGES = 90, 24, 500_000
@@ -78,7 +78,7 @@ class Graph(NamedTuple):
     @classmethod
     def of(cls, rows: Array, cells: Cells | None = None) -> "Graph":
         """The graph of `rows`, whose `cells` may be known already."""
-        squares = np.einsum("ij,ij->i", rows, rows, dtype=float)
+        squares = squared_lengths(rows)
         found, shares, ranks = _neighbours(rows, cells or _cells_of(rows), squares)
         probes = subset(n := len(rows), _PROBES)
         misses = rows[probes] - rows[found[probes, :_PREDICTORS]].mean(1)

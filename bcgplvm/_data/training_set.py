@@ -123,6 +123,7 @@ class TrainingSet:
         """So many rows of the sample, as a training set of their own, in `arrange`d chunks."""
         kept = subset(len(self.sampled), size)
         chunks, numbers = Rows(split(Y := self.sample.values[kept]), Y.shape), self.sampled[kept]
-        sample = _piece(self.units, self.guess, numbers, Chunk(slice(0, len(Y)), Y))
+        of_gaps = np.isnan(self.sample.values).nonzero()[0]  # the row of each guess
+        sample = Piece(slice(0, len(Y)), Y, self.units, self.sample.guesses[np.isin(of_gaps, kept)])
         own: dict[str, Any] = {"numbers": numbers, "sampled": np.arange(len(Y)), "sample": sample}
         return replace(self, chunks=arrange(chunks), **own)

@@ -172,7 +172,7 @@ class Fitter(_Beginner):
             if general:
                 return rehearsal.train(max_iter, settle)
             rehearsal.begin(max_iter * settle)
-            if not max_iter:
+            if not (max_iter and run.optimiser.precondition):  # no scales are wanted
                 return None
             scales = block_scales(loss, rehearsal.x, rehearsal.gradient, frozen=["mapping"])
             scales *= np.sqrt(size / self.plan.choices.n_rows)  # each row adds its curvature

@@ -19,6 +19,7 @@ import numpy as np
 from .objective import Loss
 from ..linalg import Array
 from ..optimisers import Optimiser
+from ..parameters import Parameters
 
 with warnings.catch_warnings(action="ignore"):  # tqdm complains in a notebook that lacks widgets
     from tqdm.auto import tqdm
@@ -127,15 +128,18 @@ class Run:
                 self.converged = stalled or len(self.history) == first or not in_rounds
 
     def _took_proposal(self) -> bool:
-        objective, layout, before = self.loss.objective, self.loss.layout, self.value
-        params = layout.unflatten(self.x)
+        objective, params = self.loss.objective, self.loss.layout.unflatten(self.x)
         proposal = objective.solver.propose(params, partial(objective.anchors, params))
-        return proposal is not None and self._try(layout.flatten(proposal))[0] < before
+        return proposal is not None and self._took(proposal)
 
     def _took_back(self, origin: Array) -> bool:
-        layout, before = self.loss.layout, self.value
-        moved = {group: layout.unflatten(self.x)[group] for group in ("mapping", "prior")}
-        return self._try(layout.flatten(layout.unflatten(origin) | moved))[0] < before
+        old, new = map(self.loss.layout.unflatten, (origin, self.x))
+        return self._took(old | {"mapping": new["mapping"], "prior": new["prior"]})
+
+    def _took(self, params: Parameters) -> bool:
+        """Move to `params` if they are better, and say whether they were."""
+        before = self.value
+        return self._try(self.loss.layout.flatten(params))[0] < before
 
     def _try(self, x: Array) -> tuple[float, Array]:
         """The loss at `x`, which is kept if it is the best so far."""
